@@ -1,0 +1,117 @@
+package cloud
+
+import "time"
+
+// Name names a cloud.
+type Name string
+
+// The clouds that ebb knows.
+const (
+	AWS   Name = "aws"
+	Azure Name = "azure"
+)
+
+// GroupID is an Auto Scaling group's ARN, or a scale set's resource id in lower case.
+type GroupID string
+
+// MachineKey is a providerID in canonical form. It joins a Node to its Machine.
+type MachineKey string
+
+// Location says where a Node's machine is. With no Group, the other fields tell a lone machine from a gone one.
+type Location struct {
+	Group GroupID
+	// Gone is set only when the cloud confirms that the machine no longer exists.
+	Gone bool
+	// Off is set for a machine outside any group that is stopped or deallocated.
+	Off bool
+}
+
+// Group is a set of like machines with one count.
+type Group struct {
+	ID    GroupID
+	Cloud Name
+	Name  string
+	// Pool is the EKS, eksctl, kops or AKS pool that the group's tags name, if any.
+	Pool string
+	// Min, Desired and Max leave parked machines out, on every cloud.
+	Min, Desired, Max int
+	Zones             []string
+	Machines          []Machine
+	// RebalancesZones is set when the cloud kills machines to keep Zones even.
+	RebalancesZones bool
+	// ParksByDefault is set for an AKS pool in Deallocate mode.
+	ParksByDefault bool
+	// Unsupported says why ebb must not change this group's count.
+	Unsupported string
+	// CannotPark says why none of the group's machines can be parked.
+	CannotPark string
+	// ParkWarning is what a person should know before approving a park.
+	ParkWarning string
+}
+
+// MachineRef names one machine for a write.
+type MachineRef struct {
+	// ID is what a person sees in the cloud's console: an instance id or a VM name.
+	ID string `json:"id"`
+	// UID tells apart two machines that had the same ID. It is empty where IDs are never reused.
+	UID string `json:"uid,omitempty"`
+}
+
+// Machine is one member of a Group.
+type Machine struct {
+	MachineRef
+	Key      MachineKey
+	Zone     string
+	State    MachineState
+	Launched time.Time
+	// Protected is the cloud's scale-in protection.
+	Protected bool
+	// CannotPark says why this machine cannot be parked.
+	CannotPark string
+}
+
+// MachineState is a machine's state in terms that hold on every cloud.
+type MachineState string
+
+// Starting, Running, Stopped and Failed machines count in Desired; the others do not.
+const (
+	Starting MachineState = "starting"
+	Running  MachineState = "running"
+	// Stopped is off, but not parked: the group still counts it.
+	Stopped MachineState = "stopped"
+	// Failed was asked for and never came up.
+	Failed MachineState = "failed"
+	// HalfParked is out of the count but not yet off: a park under way or cut short, or a parked machine that someone started.
+	HalfParked MachineState = "half-parked"
+	Parked     MachineState = "parked"
+	Deleting   MachineState = "deleting"
+)
+
+// Counted reports whether the group's Desired includes a machine in this state.
+func (s MachineState) Counted() bool {
+	return s == Starting || s == Running || s == Stopped || s == Failed
+}
+
+// Shortage is the cloud's reason for not supplying machines.
+type Shortage struct {
+	Quota   bool
+	Message string
+}
+
+// Launch is one entry of the cloud's account of why a machine was added.
+type Launch struct {
+	At    time.Time
+	Cause LaunchCause
+	// Evidence is the cloud's own wording.
+	Evidence string
+}
+
+// LaunchCause classifies a Launch.
+type LaunchCause string
+
+// The causes that a cloud can tell apart.
+const (
+	ZoneRebalance     LaunchCause = "zone-rebalance"
+	HealthReplacement LaunchCause = "health-replacement"
+	CountChanged      LaunchCause = "count-changed"
+)
