@@ -14,6 +14,8 @@ import (
 type Provider interface {
 	// Key recognises a Node's providerID, or a machine id that a person typed. It makes no call.
 	Key(providerID string) (MachineKey, bool)
+	// Owns reports whether a group is on this cloud. It makes no call.
+	Owns(group GroupID) bool
 	// Locate finds the groups of Nodes' machines. Every recognised providerID gets an answer.
 	Locate(ctx context.Context, providerIDs []string) (map[MachineKey]Location, error)
 	// Find returns the groups that a name means: a group's name, its ARN or resource id, or the pool
