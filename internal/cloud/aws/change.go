@@ -1,0 +1,151 @@
+package aws
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ebb-project/ebb/internal/cloud"
+)
+
+const (
+	firstPoll   = 100 * time.Millisecond
+	longestPoll = 5 * time.Second
+
+	// Reads lag behind writes, and AWS has no idempotency token for these calls. So a write that
+	// reads do not show is sent again only after one of these waits.
+	afterAccepted  = time.Minute
+	afterLostReply = 10 * time.Second
+	// afterTakeover is short because noticing that the other process died has taken time already.
+	afterTakeover = 3 * time.Second
+
+	// maxSetbacks bounds the failed writes in a row before the caller hears of them.
+	maxSetbacks = 12
+)
+
+// errSetback ends a round of a change, whose next round reads again before it writes.
+var errSetback = errors.New("read again")
+
+// ledger remembers, across calls, the last write sent for each instance or group.
+type ledger struct {
+	mu     sync.Mutex
+	writes map[string]sentWrite
+}
+
+type sentWrite struct {
+	action string
+	until  time.Time
+}
+
+func (l *ledger) holds(action, subject string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.writes[subject].action == action && time.Now().Before(l.writes[subject].until)
+}
+
+// hold keeps an action from being repeated for d. A d of zero forgets the subjects.
+func (l *ledger) hold(action string, subjects []string, d time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.writes == nil {
+		l.writes = map[string]sentWrite{}
+	}
+	now := time.Now()
+	maps.DeleteFunc(l.writes, func(_ string, w sentWrite) bool { return now.After(w.until) })
+	for _, subject := range subjects {
+		l.writes[subject] = sentWrite{action, now.Add(d)}
+	}
+}
+
+// change is one call of a write method: rounds of a read, then whatever writes are still missing.
+type change struct {
+	*group
+	began    time.Time
+	setbacks int
+	// trustReads is when reads can be trusted to show what an earlier process sent.
+	trustReads time.Time
+}
+
+// converge runs round on fresh views of a group, and of the given instances, until it is done.
+func (p *Provider) converge(ctx context.Context, id cloud.GroupID, instances []string, round func(*change, view) (bool, error)) error {
+	g, err := p.open(ctx, id)
+	if err != nil {
+		return err
+	}
+	c := &change{group: g, began: time.Now()}
+	if cloud.IsRepeat(ctx) {
+		c.trustReads = c.began.Add(afterTakeover)
+	}
+	err = cloud.Poll(ctx, firstPoll, longestPoll, func() (bool, error) {
+		v, err := g.read(ctx, instances)
+		if err != nil {
+			return false, err
+		}
+		done, err := round(c, v)
+		if errors.Is(err, errSetback) {
+			return false, nil
+		}
+		return done, err
+	})
+	if err == nil {
+		p.sent.hold("", append(slices.Clone(instances), string(id)), 0)
+	}
+	return err
+}
+
+// send makes a write, in batches, for those subjects that have not had it lately.
+func (c *change) send(ctx context.Context, action string, subjects []string, batchSize int, write func(batch []string) error) error {
+	if time.Now().Before(c.trustReads) {
+		return nil
+	}
+	due := slices.DeleteFunc(slices.Clone(subjects), func(s string) bool { return c.sent.holds(action, s) })
+	for batch := range slices.Chunk(due, batchSize) {
+		c.sent.hold(action, batch, afterAccepted)
+		err := write(batch)
+		if err == nil {
+			c.setbacks = 0
+			continue
+		}
+		var wait time.Duration
+		if mayHaveLanded(err) {
+			wait = afterLostReply
+		}
+		c.sent.hold(action, batch, wait)
+		if shortage := shortageOf(err); shortage != nil {
+			return shortageError{shortage}
+		}
+		c.setbacks++
+		if err := c.explain(ctx, err); ctx.Err() != nil || cloud.Permanent(err) || c.setbacks >= maxSetbacks {
+			return err
+		}
+		return errSetback
+	}
+	return nil
+}
+
+type shortageError struct{ *cloud.Shortage }
+
+func (e shortageError) Error() string { return e.Message }
+
+// mayLowerBy refuses, before anything is sent, a change that the group would stop halfway.
+func (v view) mayLowerBy(n int) error {
+	if v.Unsupported != "" {
+		return fmt.Errorf("%w: %s: %s", cloud.ErrRejected, v.Name, v.Unsupported)
+	}
+	if n > 0 && v.Desired-n < v.Min {
+		return fmt.Errorf("%w: %s would fall to %d, under its minimum of %d; lower the minimum first", cloud.ErrRejected, v.Name, v.Desired-n, v.Min)
+	}
+	return nil
+}
+
+// checkMember refuses a live instance outside the group, once the two services have had time to agree.
+func (c *change) checkMember(id string, i instance) error {
+	if i.State == "" && i.power != "shutting-down" && time.Since(c.began) > afterLostReply && !c.sent.holds(terminate, id) {
+		return fmt.Errorf("%w: %s is %s but is not in the group %s; if it was detached, deal with it in EC2", cloud.ErrRejected, id, i.power, c.name)
+	}
+	return nil
+}

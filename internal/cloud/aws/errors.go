@@ -1,0 +1,108 @@
+package aws
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/ebb-project/ebb/internal/cloud"
+)
+
+var (
+	errNoCredentials = fmt.Errorf("%w: found no usable AWS credentials; set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or run `aws sso login`", cloud.ErrAccess)
+	errRenewal       = errors.New("cannot renew the AWS credentials; check the network")
+)
+
+// explain turns an SDK error into a message for a person, permanent where retrying cannot help.
+func (p *Provider) explain(ctx context.Context, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, errNoCredentials):
+		return errNoCredentials
+	case errors.Is(err, errRenewal):
+		return errRenewal
+	}
+	action := "the call"
+	var operation *smithy.OperationError
+	if errors.As(err, &operation) {
+		action = strings.ToLower(strings.ReplaceAll(operation.Service(), " ", "")) + ":" + operation.Operation()
+	}
+	code, message := apiError(err)
+	switch {
+	case code == "":
+		return fmt.Errorf("AWS %s: %w", action, p.contact.Explain(err, "check the network, AWS_REGION and AWS_ENDPOINT_URL"))
+	case containsAny(code, "AccessDenied", "UnauthorizedOperation"):
+		return fmt.Errorf("%w: AWS denied %s; allow it in the caller's IAM policy (docs/aws.md lists what ebb needs)", cloud.ErrAccess, action)
+	case containsAny(code, "AuthFailure", "InvalidClientTokenId", "Signature", "ExpiredToken", "RequestExpired", "UnrecognizedClient"):
+		// The message is left out: it can quote the signed request, session token included.
+		return fmt.Errorf("%w: AWS did not accept the credentials (%s); renew them, and check with `aws sts get-caller-identity`", cloud.ErrAccess, code)
+	case tryLater(err) || status(err) >= http.StatusInternalServerError:
+		return fmt.Errorf("AWS %s failed for now: %s: %s", action, code, message)
+	default:
+		return fmt.Errorf("%w: AWS %s: %s: %s", cloud.ErrRejected, action, code, message)
+	}
+}
+
+func apiError(err error) (code, message string) {
+	var api smithy.APIError
+	if errors.As(err, &api) {
+		return api.ErrorCode(), api.ErrorMessage()
+	}
+	return "", ""
+}
+
+func status(err error) int {
+	var response *smithyhttp.ResponseError
+	if errors.As(err, &response) {
+		return response.HTTPStatusCode()
+	}
+	return 0
+}
+
+// tryLater reports a refusal that changed nothing and that time, or a fresher read, will cure.
+func tryLater(err error) bool {
+	code, message := apiError(err)
+	_, throttled := retry.DefaultThrottleErrorCodes[code]
+	return throttled || status(err) == http.StatusTooManyRequests ||
+		containsAny(code, "ScalingActivityInProgress", "ResourceContention", "IncorrectInstanceState", "InvalidInstanceID.NotFound") ||
+		code == "ValidationError" && containsAny(message, "No managed instance found", "not in InService", "not in Standby", "not part of")
+}
+
+// mayHaveLanded reports whether a failed write could have taken effect all the same.
+func mayHaveLanded(err error) bool {
+	refused := status(err) >= http.StatusBadRequest && status(err) < http.StatusInternalServerError
+	unsent := cloud.NeverSent(err) || errors.Is(err, errNoCredentials) || errors.Is(err, errRenewal)
+	return !refused && !unsent && !tryLater(err) && shortageOf(err) == nil
+}
+
+// shortageOf recognises EC2's refusal to start an instance for lack of capacity or quota.
+func shortageOf(err error) *cloud.Shortage {
+	code, message := apiError(err)
+	if strings.HasPrefix(code, "Insufficient") || isQuota(code) {
+		return &cloud.Shortage{Quota: isQuota(code), Message: code + ": " + message}
+	}
+	return nil
+}
+
+func isQuota(text string) bool {
+	return containsAny(text, "VcpuLimitExceeded", "InstanceLimitExceeded", "more vCPU capacity",
+		"MaxSpotInstanceCountExceeded", "Max spot instance count exceeded")
+}
+
+func containsAny(text string, parts ...string) bool {
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			return true
+		}
+	}
+	return false
+}

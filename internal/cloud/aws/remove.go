@@ -1,0 +1,82 @@
+package aws
+
+import (
+	"context"
+	"fmt"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	scaling "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/ebb-project/ebb/internal/cloud"
+)
+
+const terminate = "terminate"
+
+// Delete implements cloud.Provider.
+func (p *Provider) Delete(ctx context.Context, id cloud.GroupID, machines []cloud.MachineRef) error {
+	return p.remove(ctx, id, instanceIDs(machines), func(view) int { return len(machines) })
+}
+
+// Replace implements cloud.Provider. Desired comes down to size only through the machines removed.
+func (p *Provider) Replace(ctx context.Context, id cloud.GroupID, machines []cloud.MachineRef, size int) error {
+	if len(machines) == 0 {
+		return nil
+	}
+	if err := p.remove(ctx, id, instanceIDs(machines), func(v view) int { return v.Desired - size }); err != nil {
+		return err
+	}
+	_, err := p.Grow(ctx, id, size)
+	return err
+}
+
+// remove terminates instances, lowering Desired for as many of them as decrements allows.
+func (p *Provider) remove(ctx context.Context, id cloud.GroupID, ids []string, decrements func(view) int) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	return p.converge(ctx, id, ids, func(c *change, v view) (bool, error) {
+		var lowering, keeping []string
+		done := true
+		for _, id := range ids {
+			i := v.instances[id]
+			if i.gone() {
+				// Until Auto Scaling shows our call too, its Desired is not yet the new one.
+				done = done && (!stateOf(i.lifecycle, "").Counted() || i.lifecycle == "" || !c.sent.holds(terminate, id))
+				continue
+			}
+			done = false
+			switch {
+			case i.lifecycle == scaling.LifecycleStateTerminatingRetained:
+				return false, fmt.Errorf("%w: the lifecycle policy of %s retains %s because its termination hook failed; inspect it, then terminate it yourself", cloud.ErrRejected, v.Name, id)
+			case i.State.Counted() && len(lowering) < decrements(v):
+				lowering = append(lowering, id)
+			case i.State.Counted(), i.lifecycle == scaling.LifecycleStateStandby && i.State != cloud.Deleting:
+				keeping = append(keeping, id)
+			}
+			if err := c.checkMember(id, i); err != nil {
+				return false, err
+			}
+		}
+		if done {
+			return true, nil
+		}
+		if err := v.mayLowerBy(len(lowering)); err != nil {
+			return false, err
+		}
+		if err := c.terminate(ctx, lowering, true); err != nil {
+			return false, err
+		}
+		return false, c.terminate(ctx, keeping, false)
+	})
+}
+
+// terminate makes one call for each instance: AWS does not say what a batch that fails halfway does.
+func (c *change) terminate(ctx context.Context, ids []string, decrement bool) error {
+	return c.send(ctx, terminate, ids, 1, func(batch []string) error {
+		_, err := c.scaling.TerminateInstanceInAutoScalingGroup(ctx, &autoscaling.TerminateInstanceInAutoScalingGroupInput{
+			InstanceId: &batch[0], ShouldDecrementDesiredCapacity: sdk.Bool(decrement),
+		}, sendOnce)
+		return err
+	})
+}

@@ -1,0 +1,178 @@
+package aws
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	scaling "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/ebb-project/ebb/internal/cloud"
+)
+
+const (
+	maxProtectionIDs = 50
+	// stableFor is how long a group must stay still before protection may be lifted.
+	stableFor = 2 * time.Second
+	// launchHorizon bounds the search for launches that are still under way.
+	launchHorizon = time.Hour
+)
+
+// Grow implements cloud.Provider. AWS accepts any size up to the maximum, so it returns no Shortage.
+func (p *Provider) Grow(ctx context.Context, id cloud.GroupID, size int) (*cloud.Shortage, error) {
+	return nil, p.converge(ctx, id, nil, func(c *change, v view) (bool, error) {
+		if v.Desired >= size {
+			return true, nil
+		}
+		if size > v.Max {
+			return false, fmt.Errorf("%w: %d is over the maximum of %s, which is %d; raise the maximum first", cloud.ErrRejected, size, v.Name, v.Max)
+		}
+		return false, c.setDesired(ctx, v, size)
+	})
+}
+
+func (c *change) setDesired(ctx context.Context, v view, size int) error {
+	if err := v.mayLowerBy(0); err != nil {
+		return err
+	}
+	return c.send(ctx, fmt.Sprint("set desired ", size), []string{string(c.id)}, 1, func([]string) error {
+		_, err := c.scaling.SetDesiredCapacity(ctx, &autoscaling.SetDesiredCapacityInput{
+			AutoScalingGroupName: &c.name, DesiredCapacity: sdk.Int32(int32(size)),
+		}, sendOnce)
+		return err
+	})
+}
+
+// withdrawal is the state of one call of Withdraw.
+type withdrawal struct {
+	record   func([]cloud.MachineRef) error
+	recorded map[string]bool
+	// kept holds the machines that the lowered Desired was meant for. It is empty until then.
+	kept        map[string]bool
+	lowering    bool
+	stableSince time.Time
+}
+
+// Withdraw implements cloud.Provider. A launch can land just after Desired falls, and the group
+// then kills whichever instance it likes, so the working ones are protected until it is still.
+func (p *Provider) Withdraw(ctx context.Context, id cloud.GroupID, record func([]cloud.MachineRef) error) error {
+	w := &withdrawal{record: record, recorded: map[string]bool{}, kept: map[string]bool{}}
+	return p.converge(ctx, id, nil, func(c *change, v view) (bool, error) {
+		counted := v.counted()
+		target := max(len(counted), v.Min)
+		if v.Desired > target {
+			if err := v.mayLowerBy(0); err != nil {
+				return false, err
+			}
+			w.lowering = true
+			for _, m := range counted {
+				w.kept[m.ID] = true
+			}
+		}
+		// Protection may be that of an earlier call, which was cut short before the group was still.
+		if !w.lowering && !slices.ContainsFunc(counted, isProtected) {
+			return true, nil
+		}
+		stable, err := w.step(ctx, c, v, target)
+		if !stable || w.stableSince.IsZero() {
+			w.stableSince = time.Time{}
+			if stable {
+				w.stableSince = time.Now()
+			}
+			return false, err
+		}
+		return time.Since(w.stableSince) >= stableFor, nil
+	})
+}
+
+// step takes the next step of a withdrawal, and reports whether none was needed.
+func (w *withdrawal) step(ctx context.Context, c *change, v view, target int) (stable bool, err error) {
+	counted := v.counted()
+	var exposed, late []string
+	for _, m := range counted {
+		switch {
+		case v.instances[m.ID].lifecycle != scaling.LifecycleStateInService:
+		case w.kept[m.ID] && !m.Protected:
+			exposed = append(exposed, m.ID)
+		case w.lowering && !w.kept[m.ID] && m.Protected:
+			late = append(late, m.ID)
+		}
+	}
+	surplus := len(counted) - v.Desired
+	switch {
+	case len(exposed) > 0:
+		return false, w.protect(ctx, c, exposed)
+	case v.Desired > target:
+		return false, c.setDesired(ctx, v, target)
+	case surplus > 0 && len(late) > 0:
+		// Born protected, so the group would take an old instance as soon as it could.
+		return false, c.terminate(ctx, late[:min(surplus, len(late))], false)
+	case surplus > 0 && !slices.ContainsFunc(counted, func(m cloud.Machine) bool { return !m.Protected }):
+		// Nothing tells which came late, and by now it may have pods: keep them all.
+		return len(counted) > v.Max, c.setDesired(ctx, v, min(len(counted), v.Max))
+	case surplus > 0:
+		return false, nil
+	}
+	launches, err := c.launches(ctx, time.Now().Add(-launchHorizon))
+	return err == nil && !slices.ContainsFunc(launches, v.awaits), err
+}
+
+func (w *withdrawal) protect(ctx context.Context, c *change, ids []string) error {
+	var fresh []cloud.MachineRef
+	for _, id := range ids {
+		if !w.recorded[id] {
+			w.recorded[id] = true
+			fresh = append(fresh, cloud.MachineRef{ID: id})
+		}
+	}
+	if len(fresh) > 0 {
+		if err := w.record(fresh); err != nil {
+			return err
+		}
+	}
+	return c.setProtection(ctx, ids, true)
+}
+
+func isProtected(m cloud.Machine) bool { return m.Protected }
+
+// Unprotect implements cloud.Provider. It also writes to instances that read as unprotected,
+// since the read may not yet show a protection that was just set.
+func (p *Provider) Unprotect(ctx context.Context, id cloud.GroupID, machines []cloud.MachineRef) error {
+	ids := instanceIDs(machines)
+	if len(ids) == 0 {
+		return nil
+	}
+	err := p.converge(ctx, id, ids, func(c *change, v view) (bool, error) {
+		var accepting []string
+		done := true
+		for _, id := range ids {
+			i := v.instances[id]
+			if i.State == "" || i.State == cloud.Deleting {
+				continue
+			}
+			done = done && !i.Protected
+			if i.lifecycle == scaling.LifecycleStateInService || i.Protected && !i.State.Counted() {
+				accepting = append(accepting, id)
+			}
+		}
+		c.trustReads = time.Time{}
+		return done, c.setProtection(ctx, accepting, false)
+	})
+	if errors.Is(err, cloud.ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+func (c *change) setProtection(ctx context.Context, ids []string, protected bool) error {
+	return c.send(ctx, fmt.Sprint("set protection ", protected), ids, maxProtectionIDs, func(batch []string) error {
+		_, err := c.scaling.SetInstanceProtection(ctx, &autoscaling.SetInstanceProtectionInput{
+			AutoScalingGroupName: &c.name, InstanceIds: batch, ProtectedFromScaleIn: &protected,
+		}, sendOnce)
+		return err
+	})
+}

@@ -1,0 +1,47 @@
+package cloud
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"sync/atomic"
+)
+
+// Contact remembers whether a cloud has ever answered. One that never has is set up wrongly,
+// and a person should hear so at once; one that has is having an outage, to be waited out.
+type Contact struct{ answered atomic.Bool }
+
+// Answered records a reply of any kind.
+func (c *Contact) Answered() { c.answered.Store(true) }
+
+// Hopeless reports whether err means that a cloud which has never answered cannot be reached.
+func (c *Contact) Hopeless(err error) bool {
+	var network net.Error
+	timedOut := errors.As(err, &network) && network.Timeout()
+	return !c.answered.Load() && (timedOut || NeverSent(err))
+}
+
+// Explain words a request that got no reply. It names only the host, since a URL may be signed.
+func (c *Contact) Explain(err error, nextStep string) error {
+	host, cause := "the cloud", err
+	var request *url.Error
+	if errors.As(err, &request) {
+		cause = request.Err
+		if address, err := url.Parse(request.URL); err == nil {
+			host = address.Host
+		}
+	}
+	if c.Hopeless(err) {
+		return fmt.Errorf("%w: cannot reach %s (%s); %s", ErrAccess, host, cause.Error(), nextStep)
+	}
+	return fmt.Errorf("no answer from %s (%s); %s", host, cause.Error(), nextStep)
+}
+
+// NeverSent reports whether a request failed before the cloud could have seen it.
+func NeverSent(err error) bool {
+	var socket *net.OpError
+	var certificate *tls.CertificateVerificationError
+	return errors.As(err, &socket) && (socket.Op == "dial" || socket.Op == "proxyconnect") || errors.As(err, &certificate)
+}

@@ -1,0 +1,75 @@
+package cloud
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+)
+
+// Sleep waits for d, or until ctx ends.
+func Sleep(ctx context.Context, d time.Duration) error {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+// Poll repeats step until it is done or fails, pausing from first up to longest in between.
+func Poll(ctx context.Context, first, longest time.Duration, step func() (done bool, err error)) error {
+	for pause := first; ; pause = min(pause+pause/4, longest) {
+		if done, err := step(); done || err != nil {
+			return err
+		}
+		if err := Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+// Gate holds requests back for as long as a cloud's Retry-After asked. Unlike an SDK's own
+// back-off it outlives the call that was throttled, so a caller's retry honours it too.
+type Gate struct {
+	mu    sync.Mutex
+	opens time.Time
+}
+
+// Note closes the gate if a refusal carries a Retry-After.
+func (g *Gate) Note(response *http.Response) {
+	if response == nil || response.StatusCode < http.StatusBadRequest {
+		return
+	}
+	value := response.Header.Get("Retry-After")
+	opens, _ := http.ParseTime(value)
+	if seconds, err := strconv.Atoi(value); err == nil {
+		opens = time.Now().Add(time.Duration(seconds) * time.Second)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if opens.After(g.opens) {
+		g.opens = opens
+	}
+}
+
+// Wait returns when the gate is open.
+func (g *Gate) Wait(ctx context.Context) error {
+	g.mu.Lock()
+	opens := g.opens
+	g.mu.Unlock()
+	return Sleep(ctx, time.Until(opens))
+}
+
+type repeatKey struct{}
+
+// AsRepeat marks a write as one that another process may have begun. The provider then gives the
+// cloud's reads time to catch up before it sends anything that must not be sent twice.
+func AsRepeat(ctx context.Context) context.Context {
+	return context.WithValue(ctx, repeatKey{}, true)
+}
+
+// IsRepeat reports whether ctx came from AsRepeat.
+func IsRepeat(ctx context.Context) bool { return ctx.Value(repeatKey{}) != nil }
