@@ -1,0 +1,137 @@
+package awssim
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/ebb-project/ebb/tests/sandbox/fleet"
+)
+
+type groupXML struct {
+	AutoScalingGroupName, AutoScalingGroupARN string
+	MinSize, MaxSize, DesiredCapacity         int
+	HealthCheckType                           string
+	AvailabilityZones                         []string     `xml:"AvailabilityZones>member"`
+	Instances                                 []memberXML  `xml:"Instances>member"`
+	SuspendedProcesses                        []processXML `xml:"SuspendedProcesses>member"`
+	Tags                                      []tagXML     `xml:"Tags>member"`
+	Operator                                  *operatorXML
+	MixedInstancesPolicy                      *mixedPolicyXML
+}
+
+type (
+	processXML     struct{ ProcessName string }
+	operatorXML    struct{ Principal string }
+	tagXML         struct{ Key, Value string }
+	mixedPolicyXML struct {
+		Overrides []overrideXML `xml:"LaunchTemplate>Overrides>member"`
+		OnDemand  int           `xml:"InstancesDistribution>OnDemandPercentageAboveBaseCapacity"`
+	}
+	overrideXML struct {
+		InstanceType     string
+		WeightedCapacity int `xml:",omitempty"`
+	}
+)
+
+type memberXML struct {
+	InstanceID                                                   string `xml:"InstanceId"`
+	AutoScalingGroupName                                         string `xml:",omitempty"`
+	AvailabilityZone, InstanceType, LifecycleState, HealthStatus string
+	ProtectedFromScaleIn                                         bool
+	WeightedCapacity                                             int `xml:",omitempty"`
+}
+
+func lifecycleState(m *fleet.Machine) string {
+	switch {
+	case m.Hooked:
+		return "Terminating:Wait"
+	case m.Leaving():
+		return "Terminating"
+	case m.Parked && m.Moving:
+		return "EnteringStandby"
+	case m.Parked:
+		return "Standby"
+	case m.Moving || m.State == fleet.Pending:
+		return "Pending"
+	}
+	return "InService"
+}
+
+func member(g *fleet.Group, m *fleet.Machine) memberXML {
+	// Health checks lag and skip standby, so a machine that is off still reads Healthy.
+	return memberXML{
+		InstanceID: m.ID, AvailabilityZone: m.Zone, InstanceType: instanceType, LifecycleState: lifecycleState(m),
+		HealthStatus: "Healthy", ProtectedFromScaleIn: m.Protected, WeightedCapacity: g.Weight,
+	}
+}
+
+func group(g *fleet.Group) groupXML {
+	out := groupXML{
+		AutoScalingGroupName: g.Name, AutoScalingGroupARN: g.ID, HealthCheckType: "EC2", AvailabilityZones: g.Zones,
+		MinSize: g.Min * weight(g), MaxSize: g.Max * weight(g), DesiredCapacity: g.Desired * weight(g),
+	}
+	for _, m := range g.Machines {
+		out.Instances = append(out.Instances, member(g, m))
+	}
+	tags := groupTags(g)
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		out.Tags = append(out.Tags, tagXML{key, tags[key]})
+	}
+	if g.Rebalance == fleet.RebalanceSuspended {
+		out.SuspendedProcesses = []processXML{{"AZRebalance"}}
+	}
+	if g.Operator != "" {
+		out.Operator = &operatorXML{g.Operator}
+	}
+	if g.Spot || g.Weight > 0 {
+		out.MixedInstancesPolicy = &mixedPolicyXML{Overrides: []overrideXML{{instanceType, g.Weight}}}
+		if !g.Spot {
+			out.MixedInstancesPolicy.OnDemand = 100
+		}
+	}
+	return out
+}
+
+func (c call) describeGroups() (reply, *apiError) {
+	names, err := c.limitedList("AutoScalingGroupNames.member", 100)
+	if err != nil {
+		return nil, err
+	}
+	filters, err := c.filters("Filters.member", "Values.member")
+	if err != nil {
+		return nil, err
+	}
+	var out struct {
+		Groups    []groupXML `xml:"AutoScalingGroups>member"`
+		NextToken string     `xml:",omitempty"`
+	}
+	for _, g := range c.Groups {
+		if wanted(names, g.Name) && passes(filters, nil, groupTags(g)) {
+			out.Groups = append(out.Groups, group(g))
+		}
+	}
+	out.Groups, out.NextToken, err = page(c, out.Groups, "MaxRecords", 100)
+	return out, err
+}
+
+func (c call) describeMembers() (reply, *apiError) {
+	ids, err := c.limitedList("InstanceIds.member", 50)
+	if err != nil {
+		return nil, err
+	}
+	// Pages are cut before the terminated are dropped, so that one which goes meanwhile shifts no other.
+	machines := slices.DeleteFunc(slices.Clone(c.All), func(m *fleet.Machine) bool { return !wanted(ids, m.ID) })
+	var out struct {
+		Members   []memberXML `xml:"AutoScalingInstances>member"`
+		NextToken string      `xml:",omitempty"`
+	}
+	machines, out.NextToken, err = page(c, machines, "MaxRecords", 50)
+	for _, m := range machines {
+		if m.State != fleet.Terminated {
+			entry := member(c.Group(m.Group), m)
+			entry.AutoScalingGroupName, entry.HealthStatus = m.Group, "HEALTHY"
+			out.Members = append(out.Members, entry)
+		}
+	}
+	return out, err
+}

@@ -1,0 +1,227 @@
+package fleet
+
+import "time"
+
+// Flavour says what made a group. The zero value is a plain Auto Scaling group or a Uniform scale set.
+type Flavour string
+
+// The flavours of AWS, then those of Azure.
+const (
+	EKS      Flavour = "eks"
+	Eksctl   Flavour = "eksctl"
+	Kops     Flavour = "kops"
+	Flexible Flavour = "flexible"
+	AKS      Flavour = "aks"
+)
+
+// Rebalance says when AWS evens out a group's zones.
+type Rebalance string
+
+// RebalanceOn acts on a gap of two machines; RebalanceForced also acts after every removal by id.
+const (
+	RebalanceOn        Rebalance = ""
+	RebalanceSuspended Rebalance = "suspended"
+	RebalanceForced    Rebalance = "forced"
+)
+
+// Unlimited lifts a capacity or quota limit.
+const Unlimited = -1
+
+// GroupSpec describes a group to create.
+type GroupSpec struct {
+	Name           string
+	Min, Max, Size int
+	// Unmet is how many more machines than Size were asked for, with no capacity for them.
+	Unmet         int
+	Zones         []string
+	Flavour       Flavour
+	Pool, Cluster string
+	Labels, Tags  map[string]string
+	Spot          bool
+	// LocalDisk is an instance-store root or an ephemeral OS disk.
+	LocalDisk bool
+
+	// Weight, HookWait, Operator and Rebalance are for AWS.
+	Weight    int
+	HookWait  time.Duration
+	Operator  string
+	Rebalance Rebalance
+
+	// Deallocates, System, Autoscaled and RetiredVersion are for AKS.
+	Deallocates, System, Autoscaled, RetiredVersion bool
+}
+
+// Group is a set of like machines with one count.
+type Group struct {
+	GroupSpec
+	// ID is the ARN or resource id. Number counts groups from 1.
+	ID     string
+	Number int
+	// Desired is in machines, and leaves parked ones out on both clouds.
+	Desired int
+	// PoolCount is the count that AKS has stored, which changes made through the scale set leave stale.
+	PoolCount int
+	// Machines are oldest first, without the terminated.
+	Machines        []*Machine
+	Capacity, Quota int
+
+	made, formerDesired              int
+	neverJoin, lateLaunch, unhealthy int
+	silent, scaler                   bool
+	backingOff, rebalanceDue         bool
+}
+
+// Count counts the machines in a state.
+func (g Group) Count(state State) int {
+	return g.count(func(m *Machine) bool { return m.State == state })
+}
+
+// Parked counts the machines in standby or deallocated.
+func (g Group) Parked() int {
+	return g.count(func(m *Machine) bool { return m.Parked && !m.Leaving() })
+}
+
+// On counts the machines that use capacity and quota.
+func (g Group) On() int {
+	return g.count(func(m *Machine) bool { return m.State == Pending || m.State == Running })
+}
+
+// Shortage says what keeps n more machines from being turned on, or is empty.
+func (g Group) Shortage(n int) Shortage {
+	switch {
+	case g.Quota != Unlimited && n > 0 && g.On()+n > g.Quota:
+		return NoQuota
+	case g.Capacity != Unlimited && n > 0 && g.On()+n > g.Capacity:
+		return NoCapacity
+	}
+	return ""
+}
+
+func (g Group) count(match func(*Machine) bool) int {
+	n := 0
+	for _, m := range g.Machines {
+		if match(m) {
+			n++
+		}
+	}
+	return n
+}
+
+// zoneSpread returns the zones with the fewest and the most counted machines, and the gap between them.
+func (g Group) zoneSpread() (emptiest, fullest string, gap int) {
+	sizes := map[string]int{}
+	for _, m := range g.Machines {
+		if m.counted() {
+			sizes[m.Zone]++
+		}
+	}
+	emptiest, fullest = g.Zones[0], g.Zones[0]
+	for _, zone := range g.Zones {
+		if sizes[zone] < sizes[emptiest] {
+			emptiest = zone
+		}
+		if sizes[zone] > sizes[fullest] {
+			fullest = zone
+		}
+	}
+	return emptiest, fullest, sizes[fullest] - sizes[emptiest]
+}
+
+// victim is the cloud's choice at its worst: the oldest machine, which is the likeliest to be busy.
+func (g Group) victim(eligible func(*Machine) bool) *Machine {
+	for _, m := range g.Machines {
+		if m.counted() && !m.Protected && eligible(m) {
+			return m
+		}
+	}
+	return nil
+}
+
+// Shortage is a reason for not supplying a machine.
+type Shortage string
+
+// The shortages.
+const (
+	NoCapacity Shortage = "capacity"
+	NoQuota    Shortage = "quota"
+)
+
+// State is a machine's power state.
+type State string
+
+// A Failed machine was created but never allocated, which happens only on Azure.
+const (
+	Pending     State = "pending"
+	Running     State = "running"
+	Stopping    State = "stopping"
+	Stopped     State = "stopped"
+	Terminating State = "terminating"
+	Terminated  State = "terminated"
+	Failed      State = "failed"
+)
+
+// Machine is one simulated machine.
+type Machine struct {
+	Identity
+	// ID is the instance id or VM name. UID is never reused.
+	ID, UID string
+	// Number counts a group's machines from 1. Slot is a Uniform scale set's instance id.
+	Number, Slot int
+	State        State
+	Launched     time.Time
+	// Parked is AWS's standby or Azure's deallocation.
+	Parked    bool
+	Protected bool
+	// Moving is set while the machine enters or leaves standby.
+	Moving bool
+	// Hooked is set while a lifecycle hook keeps a Terminating machine on.
+	Hooked bool
+	// StartFailed is set on a parked machine whose last start found no capacity.
+	StartFailed bool
+
+	// epoch cancels a transition that a later one has overtaken.
+	epoch    int
+	kubelet  bool
+	replaces *Machine
+}
+
+// Leaving reports whether the machine is terminating or terminated.
+func (m *Machine) Leaving() bool { return m.State == Terminating || m.State == Terminated }
+
+func (m *Machine) counted() bool { return !m.Parked && !m.Leaving() && m.replaces == nil }
+
+// Fate is what happened to a machine.
+type Fate string
+
+// The fates.
+const (
+	Launched     Fate = "launched"
+	Started      Fate = "started"
+	TurnedOff    Fate = "turned-off"
+	Removed      Fate = "removed"
+	LaunchFailed Fate = "launch-failed"
+)
+
+// Cause is who chose a machine's fate.
+type Cause string
+
+// ByID is an API call that named the machine; ScaleIn is the cloud's own choice after a count was lowered.
+const (
+	ByID       Cause = "by-id"
+	ByCount    Cause = "by-count"
+	ScaleIn    Cause = "scale-in"
+	Rebalanced Cause = "rebalance"
+	Health     Cause = "health"
+	Outside    Cause = "outside"
+)
+
+// Event records a fate at the moment it was decided.
+type Event struct {
+	At                   time.Time
+	Group, Node, Machine string
+	Fate                 Fate
+	Cause                Cause
+	Shortage             Shortage
+	// From and To are the group's last change of Desired.
+	From, To int
+}
