@@ -1,23 +1,39 @@
-// Package engine connects ebb to Temporal: the server that is configured, or else one embedded on SQLite.
+// Package engine connects ebb to Temporal: to the server that is configured, or else to one
+// embedded on SQLite, which the processes that share a state directory take turns to host.
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"log/slog"
+	"os"
+	"sync"
 	"time"
 
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/contrib/envconfig"
+	sdklog "go.temporal.io/sdk/log"
 )
 
-// Options say how to open the engine.
+// Options say how to open the engine. The zero value is usable.
 type Options struct {
-	StateDir         string
-	Resident         bool
-	Logger           *slog.Logger
-	Identity         string
+	// StateDir holds the embedded engine. Empty means EBB_STATE_DIR, else $XDG_STATE_HOME/ebb,
+	// else ~/.local/state/ebb.
+	StateDir string
+	// Resident marks a process that runs until it is stopped, so no host waits for it to finish.
+	Resident bool
+	// Logger receives the SDK client's log. The embedded server's goes to the state directory.
+	Logger *slog.Logger
+	// Identity is the name under which histories record this client.
+	Identity string
+	// SearchAttributes are the Keyword attributes to have registered.
 	SearchAttributes []string
-	Notice           func(string)
+	// Notice receives one-line notes for the user, from any goroutine.
+	Notice func(string)
 }
 
 // Engine is an open connection to Temporal.
@@ -26,14 +42,94 @@ type Engine struct {
 	Namespace string
 	Address   string
 	Embedded  bool
+
+	options Options
+	member  *member // nil with an external server
+
+	mu                  sync.Mutex
+	hasSearchAttributes bool
+	ui                  *uiServer
 }
 
-func Open(context.Context, Options) (*Engine, error)               { return nil, errors.ErrUnsupported }
-func Exists(Options) (bool, error)                                 { return false, errors.ErrUnsupported }
-func (e *Engine) Close(context.Context) error                      { return errors.ErrUnsupported }
-func (e *Engine) ServeUI(int) (string, error)                      { return "", errors.ErrUnsupported }
-func (e *Engine) HasSearchAttributes(context.Context) bool         { return false }
-func (e *Engine) Retention(context.Context) (time.Duration, error) { return 0, errors.ErrUnsupported }
-func (e *Engine) Announce(string) (func(), error)                  { return nil, errors.ErrUnsupported }
-func (e *Engine) Served(context.Context, string) (bool, error)     { return false, errors.ErrUnsupported }
-func (e *Engine) CLIEnv() []string                                 { return nil }
+// Open connects to the server that Temporal's environment configuration names. With none, it
+// joins the embedded engine of the state directory, and hosts it if no other process does.
+// The context bounds only the opening.
+func Open(ctx context.Context, options Options) (*Engine, error) {
+	if options.Notice == nil {
+		options.Notice = func(string) {}
+	}
+	configured, err := configuredClient()
+	if err != nil {
+		return nil, err
+	}
+	if configured.HostPort != "" {
+		return openExternal(ctx, options, configured)
+	}
+	return openEmbedded(ctx, options)
+}
+
+// Exists reports whether there is an engine to read from. It creates nothing.
+func Exists(options Options) (bool, error) {
+	configured, err := configuredClient()
+	if err != nil {
+		return false, err
+	}
+	if configured.HostPort != "" {
+		return true, nil
+	}
+	dir, err := findStateDir(options.StateDir)
+	if err != nil {
+		return false, err
+	}
+	return dir.hasDatabase()
+}
+
+// Close disconnects; stop this process's workers first. A host stays until its guests that are
+// not resident have finished, or ctx ends. Any guest that remains takes over.
+func (e *Engine) Close(ctx context.Context) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	var err error
+	if e.ui != nil {
+		err = e.ui.close()
+		e.ui = nil
+	}
+	e.Client.Close()
+	if e.Embedded {
+		err = errors.Join(err, e.member.leave(ctx))
+	}
+	return err
+}
+
+// Retention is how long the namespace keeps the history of a finished operation.
+func (e *Engine) Retention(ctx context.Context) (time.Duration, error) {
+	described, err := e.Client.WorkflowService().DescribeNamespace(ctx,
+		&workflowservice.DescribeNamespaceRequest{Namespace: e.Namespace})
+	if err != nil {
+		return 0, fmt.Errorf("reading Temporal namespace %q: %w", e.Namespace, err)
+	}
+	return described.GetConfig().GetWorkflowExecutionRetentionTtl().AsDuration(), nil
+}
+
+func configuredClient() (client.Options, error) {
+	configured, err := envconfig.LoadDefaultClientOptions()
+	if err != nil {
+		return client.Options{}, fmt.Errorf("reading Temporal's settings: %w; check the TEMPORAL_* variables and temporal.toml", err)
+	}
+	return configured, nil
+}
+
+// dial connects with what the caller asked for added to how the server is reached.
+func (o Options) dial(ctx context.Context, connection client.Options) (client.Client, error) {
+	connection.Identity = o.Identity
+	connection.Logger = sdklog.NewStructuredLogger(cmp.Or(o.Logger, slog.New(slog.DiscardHandler)))
+	return client.DialContext(ctx, connection)
+}
+
+func fileExists(path string) (bool, error) {
+	_, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}

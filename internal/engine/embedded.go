@@ -1,0 +1,127 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	commonpb "go.temporal.io/api/common/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+)
+
+const (
+	embeddedNamespace = client.DefaultNamespace
+	// hostTarget is a placeholder for gRPC: dialHost finds the real address.
+	hostTarget = "passthrough:///" + serverName
+	// startTimeout is generous because a start takes CPU, which a busy machine may not have.
+	startTimeout = time.Minute
+)
+
+func openEmbedded(ctx context.Context, options Options) (*Engine, error) {
+	dir, err := findStateDir(options.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf(
+		"no answer in %s; resume or end any suspended ebb process, and see %s", startTimeout, dir.path(logFile)))
+	defer cancel()
+
+	m, err := join(ctx, dir, options)
+	if err != nil {
+		return nil, dir.explain(err)
+	}
+	e := &Engine{Namespace: embeddedNamespace, Embedded: true, options: options, member: m}
+	if err := e.connectToHost(ctx); err != nil {
+		cancel() // so that leaving waits for no guest
+		return nil, dir.explain(errors.Join(err, m.leave(ctx)))
+	}
+	return e, nil
+}
+
+func (e *Engine) connectToHost(ctx context.Context) (err error) {
+	// The host may die while this process waits for it, and this process then fail to take over.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(e.member.failed, func() { cancel(context.Cause(e.member.failed)) })()
+
+	dir := e.member.dir
+	e.Client, err = e.options.dial(ctx, client.Options{
+		HostPort:  hostTarget,
+		Namespace: e.Namespace,
+		ConnectionOptions: client.ConnectionOptions{
+			TLS:                  dir.tlsConfig(),
+			DialOptions:          dir.dialOptions(),
+			GetSystemInfoTimeout: startTimeout,
+		},
+	})
+	if err == nil {
+		if err = e.prepareHost(ctx); err != nil {
+			e.Client.Close()
+		}
+	}
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// prepareHost returns once the engine can run operations.
+func (e *Engine) prepareHost(ctx context.Context) (err error) {
+	// "Not found" comes from the history service, which has to write to the database before it answers.
+	_, err = e.Client.WorkflowService().DescribeWorkflowExecution(ctx, &workflowservice.DescribeWorkflowExecutionRequest{
+		Namespace: e.Namespace,
+		Execution: &commonpb.WorkflowExecution{WorkflowId: "ebb readiness"},
+	})
+	if _, answered := errors.AsType[*serviceerror.NotFound](err); err != nil && !answered {
+		return err
+	}
+	if err := e.registerSearchAttributes(ctx); err != nil {
+		return err
+	}
+	e.hasSearchAttributes = true
+	e.Address, err = e.member.dir.address()
+	return err
+}
+
+// dialOptions make a connection follow the engine from host to host.
+func (d stateDir) dialOptions() []grpc.DialOption {
+	return []grpc.DialOption{
+		grpc.WithContextDialer(d.dialHost),
+		grpc.WithDefaultCallOptions(grpc.WaitForReady(true)),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: pollInterval, Multiplier: 1.5, MaxDelay: time.Second},
+			MinConnectTimeout: 10 * time.Second,
+		}),
+	}
+}
+
+func (d stateDir) dialHost(ctx context.Context, _ string) (net.Conn, error) {
+	address, err := d.address()
+	if err != nil {
+		return nil, err
+	}
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
+}
+
+// CLIEnv lists the settings with which the temporal CLI reaches the embedded engine while
+// some process hosts it. It is empty for an external server.
+func (e *Engine) CLIEnv() []string {
+	if !e.Embedded {
+		return nil
+	}
+	certificate := e.member.dir.path(certificateFile)
+	return []string{
+		"TEMPORAL_ADDRESS=" + e.Address,
+		"TEMPORAL_NAMESPACE=" + e.Namespace,
+		"TEMPORAL_TLS_CLIENT_CERT_PATH=" + certificate,
+		"TEMPORAL_TLS_CLIENT_KEY_PATH=" + certificate,
+		"TEMPORAL_TLS_SERVER_CA_CERT_PATH=" + certificate,
+		"TEMPORAL_TLS_SERVER_NAME=" + serverName,
+	}
+}

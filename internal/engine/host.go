@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.temporal.io/server/common/primitives"
+	"go.temporal.io/server/temporal"
+)
+
+// host is the Temporal server, running in this process.
+type host struct {
+	dir   stateDir
+	ports servicePorts
+	log   *serverLog
+	// database is a second, read-only connection, for watching the server's own queues.
+	database *sql.DB
+
+	core            temporal.Server
+	schedulesWanted chan struct{}
+	scheduler       sync.WaitGroup
+
+	stopping      context.Context
+	beginStopping context.CancelFunc
+}
+
+// startHost needs the host lock to be held.
+func startHost(dir stateDir, options Options) (_ *host, err error) {
+	if err := dir.ensureDatabase(options.SearchAttributes); err != nil {
+		return nil, err
+	}
+	if _, err := dir.renewedCertificate(time.Now()); err != nil {
+		return nil, err
+	}
+	h := &host{dir: dir, schedulesWanted: make(chan struct{}, 1)}
+	if h.ports, err = dir.choosePorts(); err != nil {
+		return nil, err
+	}
+	if h.database, err = dir.openReadOnly(); err != nil {
+		return nil, err
+	}
+	h.log = newServerLog(dir, options.Notice)
+	h.stopping, h.beginStopping = context.WithCancel(context.Background())
+
+	h.core, err = h.startServices(primitives.FrontendService, primitives.HistoryService, primitives.MatchingService)
+	if err != nil {
+		h.beginStopping()
+		return nil, errors.Join(fmt.Errorf("starting the server: %w", err), h.closeFiles())
+	}
+	h.scheduler.Go(func() {
+		if err := h.runScheduler(); err != nil {
+			options.Notice("schedules will not run: " + dir.explain(err).Error())
+		}
+	})
+	return h, nil
+}
+
+func (h *host) startServices(services ...primitives.ServiceName) (temporal.Server, error) {
+	server, err := temporal.NewServer(h.serverOptions(services)...)
+	if err != nil {
+		return nil, err
+	}
+	return server, server.Start()
+}
+
+// runScheduler runs Temporal's system worker, which fires schedules, from when it is first needed
+// until the host stops. Most commands never need it: they start sooner without it, and a command
+// that only reads must set off no schedule.
+func (h *host) runScheduler() error {
+	if !h.awaitNeedForScheduler() {
+		return nil
+	}
+	server, err := h.startServices(primitives.WorkerService)
+	if err != nil {
+		return err
+	}
+	<-h.stopping.Done()
+	return server.Stop()
+}
+
+func (h *host) awaitNeedForScheduler() bool {
+	for {
+		if served, _ := h.dir.served(schedulesQueue); served { // an error is as good as "not yet"
+			return true
+		}
+		select {
+		case <-h.schedulesWanted:
+			return true
+		case <-h.stopping.Done():
+			return false
+		case <-time.After(10 * pollInterval):
+		}
+	}
+}
+
+func (h *host) stop() error {
+	h.beginStopping()
+	h.scheduler.Wait()
+	return errors.Join(h.core.Stop(), h.closeFiles())
+}
+
+func (h *host) closeFiles() error {
+	return errors.Join(h.database.Close(), h.log.file.Close())
+}

@@ -1,0 +1,81 @@
+package engine
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/server/common/api"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+// listWait bounds how long a listing waits for the index to catch up.
+const listWait = 2 * time.Second
+
+// explainDiskFailures turns the failures that a full disk causes, which clients would
+// retry until their deadline, into one that says so.
+func (h *host) explainDiskFailures(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	response, err := handle(ctx, request)
+	if err != nil && h.log.diskIsFailing() {
+		switch serviceerror.ToStatus(err).Code() {
+		case codes.Unavailable, codes.Internal, codes.Unknown, codes.DeadlineExceeded:
+			return nil, serviceerror.NewFailedPrecondition(h.dir.diskError().Error())
+		}
+	}
+	return response, err
+}
+
+// endLongPolls sends waiting clients on to the next host at once. The server would give them
+// seconds to finish.
+func (h *host) endLongPolls(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	if api.GetMethodMetadata(info.FullMethod).Polling == api.PollingNone {
+		return handle(ctx, request)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(h.stopping, cancel)()
+	response, err := handle(ctx, request)
+	if err != nil && h.stopping.Err() != nil {
+		return nil, serviceerror.NewUnavailable("the embedded engine is changing host")
+	}
+	return response, err
+}
+
+// wakeScheduler starts the system worker for the calls that it has to answer.
+func (h *host) wakeScheduler(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	if method := api.MethodName(info.FullMethod); strings.HasSuffix(method, "Schedule") || method == "ListScheduleMatchingTimes" {
+		select {
+		case h.schedulesWanted <- struct{}{}:
+		default:
+		}
+	}
+	return handle(ctx, request)
+}
+
+// listAfterWrites makes a listing show everything that happened before it. The server indexes in the
+// background, and a host may well have left before it indexed the end of its own operation.
+func (h *host) listAfterWrites(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	switch api.MethodName(info.FullMethod) {
+	case "ListWorkflowExecutions", "CountWorkflowExecutions", "ListSchedules":
+		h.awaitIndex(ctx)
+	}
+	return handle(ctx, request)
+}
+
+// awaitIndex waits until the indexing tasks queued so far are gone. It gives up quietly:
+// a listing that lags is better than none.
+func (h *host) awaitIndex(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, listWait)
+	defer cancel()
+	var newest int64
+	if h.database.QueryRowContext(ctx, "SELECT coalesce(max(task_id), 0) FROM visibility_tasks").Scan(&newest) != nil {
+		return
+	}
+	_ = wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (done bool, err error) {
+		err = h.database.QueryRowContext(ctx, "SELECT count(*) = 0 FROM visibility_tasks WHERE task_id <= ?", newest).Scan(&done)
+		return done, err
+	})
+}

@@ -1,0 +1,99 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+)
+
+// The contents of a state directory.
+const (
+	databaseFile    = "engine.db"
+	formatFile      = "format"
+	addressFile     = "address"
+	certificateFile = "engine.pem"
+	logFile         = "engine.log"
+	hostLockFile    = "host.lock"
+	guestsLockFile  = "guests.lock"
+	queuesLockFile  = "queues.lock"
+)
+
+// stateDir is the absolute path of the embedded engine's directory.
+type stateDir string
+
+func findStateDir(given string) (stateDir, error) {
+	dir := cmp.Or(given, os.Getenv("EBB_STATE_DIR"))
+	if dir == "" {
+		base := os.Getenv("XDG_STATE_HOME")
+		if !filepath.IsAbs(base) { // the XDG specification says to ignore a relative path
+			home, err := os.UserHomeDir()
+			if err != nil {
+				return "", fmt.Errorf("finding a state directory: %w; set EBB_STATE_DIR", err)
+			}
+			base = filepath.Join(home, ".local", "state")
+		}
+		dir = filepath.Join(base, "ebb")
+	}
+	dir, err := filepath.Abs(dir)
+	return stateDir(dir), err
+}
+
+func (d stateDir) path(name string) string { return filepath.Join(string(d), name) }
+
+func (d stateDir) hasDatabase() (bool, error) { return fileExists(d.path(databaseFile)) }
+
+// write replaces a file in one step, so that neither a reader nor a crash finds half of it.
+func (d stateDir) write(name string, content []byte) error {
+	return renameio.WriteFile(d.path(name), content, 0o600,
+		renameio.WithTempDir(string(d)), renameio.IgnoreUmask())
+}
+
+// address is where the present host listens, or the last one did.
+func (d stateDir) address() (string, error) {
+	address, err := os.ReadFile(d.path(addressFile))
+	return string(address), err
+}
+
+// makePrivate creates the directory, or closes it to other users. Whoever can read it can act
+// with its owner's cloud credentials.
+func (d stateDir) makePrivate() error {
+	const remedy = "set EBB_STATE_DIR to a directory of your own"
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return fmt.Errorf("%w; %s", err, remedy)
+	}
+	// Listed before the mode is read: a racing process sets the mode before it adds files.
+	entries, err := os.ReadDir(string(d))
+	if err != nil {
+		return fmt.Errorf("%w; %s", err, remedy)
+	}
+	info, err := os.Stat(string(d))
+	if err != nil {
+		return err
+	}
+	if owner, ok := info.Sys().(*syscall.Stat_t); ok && int(owner.Uid) != os.Geteuid() {
+		return errors.New("the directory belongs to another user; " + remedy)
+	}
+	if info.Mode().Perm()&0o077 == 0 {
+		return nil
+	}
+	// A directory with other contents may be shared on purpose, as /tmp is.
+	if len(entries) > 0 {
+		return fmt.Errorf("the directory is open to other users (%s); run `chmod 700` on it, or %s",
+			info.Mode()&fs.ModePerm, remedy)
+	}
+	return os.Chmod(string(d), 0o700)
+}
+
+// explain says which engine an error is about, and what to do if the cause is the disk.
+func (d stateDir) explain(err error) error {
+	if isDiskFailure(err.Error()) {
+		return d.diskError()
+	}
+	return fmt.Errorf("embedded engine in %s: %w", d, err)
+}
