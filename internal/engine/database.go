@@ -114,8 +114,17 @@ func (d stateDir) durableStore() *config.SQL {
 	})
 }
 
+// openReadOnly also tries the database, as the server would bury the cause of a failure in pages of text.
 func (d stateDir) openReadOnly() (*sql.DB, error) {
-	return sql.Open(sqliteplugin.PluginName, "file:"+uriPath(d.path(databaseFile))+"?mode=ro")
+	database, err := sql.Open(sqliteplugin.PluginName, "file:"+uriPath(d.path(databaseFile))+"?mode=ro&_pragma=busy_timeout=10000")
+	if err != nil {
+		return nil, err
+	}
+	if _, err := database.Exec("SELECT count(*) FROM namespaces"); err != nil {
+		return nil, errors.Join(database.Close(),
+			fmt.Errorf("reading %s: %w; restore it from a backup, or move it away to start with no history", databaseFile, err))
+	}
+	return database, nil
 }
 
 func sqliteStore(path string, attributes map[string]string) *config.SQL {

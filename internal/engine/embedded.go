@@ -96,7 +96,7 @@ func (d stateDir) dialOptions() []grpc.DialOption {
 		grpc.WithDefaultCallOptions(grpc.WaitForReady(true)),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: pollInterval, Multiplier: 1.5, MaxDelay: time.Second},
-			MinConnectTimeout: 10 * time.Second,
+			MinConnectTimeout: 2 * time.Second, // another program may have taken the last host's port
 		}),
 	}
 }

@@ -10,13 +10,15 @@ import (
 
 	"go.temporal.io/server/common/primitives"
 	"go.temporal.io/server/temporal"
+	"golang.org/x/time/rate"
 )
 
 // host is the Temporal server, running in this process.
 type host struct {
-	dir   stateDir
-	ports servicePorts
-	log   *serverLog
+	dir         stateDir
+	ports       servicePorts
+	log         *serverLog
+	diskNotices rate.Sometimes
 	// database is a second, read-only connection, for watching the server's own queues.
 	database *sql.DB
 
@@ -36,7 +38,7 @@ func startHost(dir stateDir, options Options) (_ *host, err error) {
 	if _, err := dir.renewedCertificate(time.Now()); err != nil {
 		return nil, err
 	}
-	h := &host{dir: dir, schedulesWanted: make(chan struct{}, 1)}
+	h := &host{dir: dir, diskNotices: rate.Sometimes{Interval: time.Minute}, schedulesWanted: make(chan struct{}, 1)}
 	if h.ports, err = dir.choosePorts(); err != nil {
 		return nil, err
 	}

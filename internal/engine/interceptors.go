@@ -8,24 +8,24 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/server/common/api"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // listWait bounds how long a listing waits for the index to catch up.
 const listWait = 2 * time.Second
 
-// explainDiskFailures turns the failures that a full disk causes, which clients would
-// retry until their deadline, into one that says so.
-func (h *host) explainDiskFailures(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-	response, err := handle(ctx, request)
-	if err != nil && h.log.diskIsFailing() {
-		switch serviceerror.ToStatus(err).Code() {
-		case codes.Unavailable, codes.Internal, codes.Unknown, codes.DeadlineExceeded:
-			return nil, serviceerror.NewFailedPrecondition(h.dir.diskError().Error())
-		}
+// explainDiskFailures ends the calls that a full disk holds up with an error that says so.
+// The server and then the client would retry them until their deadline.
+func (h *host) explainDiskFailures(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	response, cutShort, err := handleUntil(ctx, h.log.disk.next(), request, handle)
+	if !cutShort {
+		return response, err
 	}
-	return response, err
+	// A worker passes its errors on to nobody.
+	if api.GetMethodMetadata(info.FullMethod).Polling == api.PollingAlways {
+		h.diskNotices.Do(func() { h.log.notice(h.dir.diskError().Error()) })
+	}
+	return nil, serviceerror.NewFailedPrecondition(h.dir.diskError().Error())
 }
 
 // endLongPolls sends waiting clients on to the next host at once. The server would give them
@@ -34,14 +34,20 @@ func (h *host) endLongPolls(ctx context.Context, request any, info *grpc.UnarySe
 	if api.GetMethodMetadata(info.FullMethod).Polling == api.PollingNone {
 		return handle(ctx, request)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(h.stopping, cancel)()
-	response, err := handle(ctx, request)
-	if err != nil && h.stopping.Err() != nil {
+	response, cutShort, err := handleUntil(ctx, h.stopping, request, handle)
+	if cutShort {
 		return nil, serviceerror.NewUnavailable("the embedded engine is changing host")
 	}
 	return response, err
+}
+
+// handleUntil cancels a call when event ends. A call that succeeds anyway is not cut short.
+func handleUntil(ctx, event context.Context, request any, handle grpc.UnaryHandler) (response any, cutShort bool, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(event, cancel)()
+	response, err = handle(ctx, request)
+	return response, err != nil && event.Err() != nil, err
 }
 
 // wakeScheduler starts the system worker for the calls that it has to answer.

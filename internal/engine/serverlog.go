@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
-	"sync/atomic"
-	"time"
 
 	"go.temporal.io/server/common/log"
 	"go.uber.org/zap"
@@ -14,11 +11,7 @@ import (
 	"gopkg.in/natefinch/lumberjack.v2"
 )
 
-const (
-	logMegabytes = 5
-	// diskFailureMemory is how long after a failed write other failures are put down to the disk.
-	diskFailureMemory = 10 * time.Second
-)
+const logMegabytes = 5
 
 // serverLog keeps the server's log off the terminal, and picks out the two things in it that the
 // user must hear of: a disk that takes no more, and the server giving up.
@@ -27,8 +20,7 @@ type serverLog struct {
 	notice func(string)
 	file   *lumberjack.Logger
 	logger log.Logger
-
-	lastDiskFailure atomic.Pointer[time.Time]
+	disk   diskAlarm
 }
 
 func newServerLog(dir stateDir, notice func(string)) *serverLog {
@@ -47,12 +39,8 @@ func newServerLog(dir stateDir, notice func(string)) *serverLog {
 // Write takes one line of the log. Only here does SQLite's own error show: the server's
 // callers are told no more than that it is unavailable.
 func (l *serverLog) Write(line []byte) (int, error) {
-	if isDiskFailure(string(line)) {
-		known := l.diskIsFailing()
-		l.lastDiskFailure.Store(new(time.Now()))
-		if !known {
-			l.notice(l.dir.diskError().Error())
-		}
+	if mentionsFailedWrite(string(line)) {
+		l.disk.raise()
 	}
 	return l.file.Write(line)
 }
@@ -62,26 +50,4 @@ func (l *serverLog) OnWrite(entry *zapcore.CheckedEntry, _ []zapcore.Field) {
 	l.notice(fmt.Sprintf("the embedded engine stopped: %s; see %s, then repeat the command to resume",
 		entry.Message, l.dir.path(logFile)))
 	os.Exit(1)
-}
-
-func (l *serverLog) diskIsFailing() bool {
-	last := l.lastDiskFailure.Load()
-	return last != nil && time.Since(*last) < diskFailureMemory
-}
-
-// isDiskFailure goes by the text because the server flattens the errors that it passes on.
-func isDiskFailure(text string) bool {
-	for _, sign := range []string{
-		"database or disk is full", "disk I/O error", // SQLite
-		"no space left on device", "quota exceeded", "file too large", // the kernel
-	} {
-		if strings.Contains(text, sign) {
-			return true
-		}
-	}
-	return false
-}
-
-func (d stateDir) diskError() error {
-	return fmt.Errorf("cannot write to %s: the disk is full or failing; what was recorded is safe, so free some space and repeat the command", d)
 }

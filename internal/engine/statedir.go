@@ -92,7 +92,7 @@ func (d stateDir) makePrivate() error {
 
 // explain says which engine an error is about, and what to do if the cause is the disk.
 func (d stateDir) explain(err error) error {
-	if isDiskFailure(err.Error()) {
+	if isDiskFailure(err) {
 		return d.diskError()
 	}
 	return fmt.Errorf("embedded engine in %s: %w", d, err)

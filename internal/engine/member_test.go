@@ -1,0 +1,129 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/workflowservice/v1"
+)
+
+func TestRacingStartsShareOneEngine(t *testing.T) {
+	dir := newStateDir(t)
+	racers := []*child{spawn(t, dir), spawn(t, dir), spawn(t, dir), spawn(t, dir)}
+	for i, racer := range racers {
+		racer.tell("open")
+		racer.tell(fmt.Sprint("start racer-", i))
+		racer.tell("close")
+	}
+	for _, racer := range racers {
+		require.Equal(t, []string{"ok", "ok", "ok"}, []string{racer.answer(), racer.answer(), racer.answer()})
+	}
+	counted, err := open(t, Options{StateDir: dir}).Client.CountWorkflow(t.Context(), &workflowservice.CountWorkflowExecutionsRequest{})
+	require.NoError(t, err)
+	require.EqualValues(t, len(racers), counted.Count)
+}
+
+func TestHostStaysUntilItsGuestFinishes(t *testing.T) {
+	dir := newStateDir(t)
+	notices := make(chan string, 1)
+	host, err := Open(t.Context(), Options{StateDir: dir, Notice: func(note string) { notices <- note }})
+	require.NoError(t, err)
+	guest := spawn(t, dir, "open")
+
+	closed := make(chan error, 1)
+	go func() { closed <- host.Close(t.Context()) }()
+	require.Contains(t, <-notices, "waiting for other ebb commands")
+	guest.must("start late")
+	require.Empty(t, closed)
+	guest.must("close")
+	require.NoError(t, <-closed)
+}
+
+func TestGuestCarriesOnWithoutItsHost(t *testing.T) {
+	for name, c := range map[string]struct {
+		resident bool
+		depart   func(*child)
+	}{
+		"killed":               {false, (*child).kill},
+		"left, guest resident": {true, func(host *child) { host.must("close") }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := newStateDir(t)
+			host := spawn(t, dir, "open", "start before")
+			guest := open(t, Options{StateDir: dir, Resident: c.resident})
+			serve(t, guest)
+			runQuick(t, guest, "warm")
+			awaited := make(chan error, 1)
+			go func() { awaited <- guest.Client.GetWorkflow(t.Context(), "before", "").Get(t.Context(), nil) }()
+
+			c.depart(host)
+			finishGated(t, guest, "before")
+			require.NoError(t, <-awaited)
+			spawn(t, dir, "open", "start after", "close")
+			finishGated(t, guest, "after")
+		})
+	}
+}
+
+func TestGuestFollowsAHostOnAnotherPort(t *testing.T) {
+	dir := stateDir(newStateDir(t))
+	host := open(t, Options{StateDir: string(dir)})
+	guest := spawn(t, string(dir), "open")
+	taken, err := listenPreferring(0)
+	require.NoError(t, err)
+	defer func() { require.NoError(t, taken.Close()) }()
+	require.NoError(t, dir.write(addressFile, []byte(taken.Addr().String())))
+
+	impatient, cancel := context.WithCancel(t.Context())
+	cancel()
+	require.NoError(t, host.Close(impatient))
+	guest.must("start moved")
+	address, err := dir.address()
+	require.NoError(t, err)
+	require.NotContains(t, []string{host.Address, taken.Addr().String()}, address)
+}
+
+func TestKillDuringFirstStartLeavesAUsableDirectory(t *testing.T) {
+	for _, stage := range []string{hostLockFile, draftPrefix + "*", databaseFile, addressFile, databaseFile + "-wal"} {
+		t.Run(stage, func(t *testing.T) {
+			dir := newStateDir(t)
+			has := func(pattern string) bool {
+				found, _ := filepath.Glob(filepath.Join(dir, pattern))
+				return len(found) > 0
+			}
+			first := spawn(t, dir)
+			first.tell("open")
+			eventually(t, "the stage is reached", func() bool { return has(stage) || has(databaseFile+"-wal") })
+			first.kill()
+
+			e := open(t, Options{StateDir: dir})
+			serve(t, e)
+			runQuick(t, e, "after")
+			require.False(t, has(draftPrefix+"*"))
+		})
+	}
+}
+
+func TestServedEndsWithTheLastWorker(t *testing.T) {
+	dir := newStateDir(t)
+	e := open(t, Options{StateDir: dir})
+	served := func(queue string) bool {
+		served, err := e.Served(t.Context(), queue)
+		require.NoError(t, err)
+		return served
+	}
+	require.False(t, served(queue))
+
+	other := spawn(t, dir, "open", "announce")
+	release, err := e.Announce(queue)
+	require.NoError(t, err)
+	require.False(t, served("../another"))
+	release()
+	require.True(t, served(queue))
+	other.kill()
+	require.False(t, served(queue))
+	require.NoFileExists(t, stateDir(dir).queueLock(queue).Path())
+}
