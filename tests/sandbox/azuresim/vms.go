@@ -1,0 +1,110 @@
+package azuresim
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/ebb-project/ebb/tests/sandbox/fleet"
+)
+
+// vmStates returns the provisioning state and the power state, which a VM that was never allocated lacks.
+func vmStates(m *fleet.Machine) (provisioning, power string) {
+	switch m.State {
+	case fleet.Pending:
+		return "Creating", "starting"
+	case fleet.Stopping:
+		return "Updating", choose(m.Parked, "deallocating", "stopping")
+	case fleet.Stopped:
+		return choose(m.StartFailed, "Failed", "Succeeded"), choose(m.Parked, "deallocated", "stopped")
+	case fleet.Terminating:
+		return "Deleting", "stopping"
+	case fleet.Failed:
+		return "Failed", ""
+	}
+	return "Succeeded", "running"
+}
+
+func instanceView(m *fleet.Machine) object {
+	provisioning, power := vmStates(m)
+	status := object{"code": "ProvisioningState/" + strings.ToLower(provisioning), "level": "Info", "time": m.Launched.UTC()}
+	if provisioning == "Failed" {
+		status["code"], status["level"], status["message"] = "ProvisioningState/failed/AllocationFailed", "Error", allocationFailed
+	}
+	statuses := []object{status}
+	if power != "" {
+		statuses = append(statuses, object{"code": "PowerState/" + power, "level": "Info"})
+	}
+	return object{"computerName": m.NodeName, "statuses": statuses}
+}
+
+func (c call) expanded() bool { return strings.EqualFold(c.query("$expand"), "instanceView") }
+
+func vmSummary(g *fleet.Group, m *fleet.Machine) object {
+	return object{
+		"id": vmID(g, m, strings.ToUpper(resourceGroup(g))), "name": m.ID, "instanceId": instanceID(g, m),
+		"location": Location, "zones": armZones(m.Zone),
+	}
+}
+
+func (c call) vm(g *fleet.Group, m *fleet.Machine) object {
+	properties := machineProfile(g)
+	properties["provisioningState"], _ = vmStates(m)
+	properties["vmId"], properties["timeCreated"] = m.UID, m.Launched.UTC()
+	properties["osProfile"] = object{"computerName": m.NodeName}
+	if g.Flavour == fleet.Flexible {
+		properties["virtualMachineScaleSet"] = object{"id": g.ID}
+	} else {
+		properties["protectionPolicy"] = object{"protectFromScaleIn": m.Protected}
+	}
+	if c.expanded() {
+		properties["instanceView"] = instanceView(m)
+	}
+	body := vmSummary(g, m)
+	body["properties"] = properties
+	return body
+}
+
+func (c call) getVM(g *fleet.Group, m *fleet.Machine) reply { return ok(c.vm(g, m)) }
+
+func (c call) getInstanceView(_ *fleet.Group, m *fleet.Machine) reply { return ok(instanceView(m)) }
+
+func (c call) listSetVMs(g *fleet.Group) reply {
+	switch {
+	case g.Flavour != fleet.Flexible:
+		return c.pageOfMachines([]*fleet.Group{g}, c.vm)
+	case c.expanded():
+		return failure(http.StatusBadRequest, "BadRequest", "Listing instance views is not allowed on a scale set in Flexible orchestration mode.")
+	}
+	return c.pageOfMachines([]*fleet.Group{g}, vmSummary)
+}
+
+// listVMs lists VMs that are resources of their own, which those of Uniform sets are not.
+func (c call) listVMs() reply {
+	filter := c.query("$filter")
+	field, value, _ := strings.Cut(strings.ReplaceAll(filter, "'", ""), " eq ")
+	if (filter != "" || c.expanded()) && field != "virtualMachineScaleSet/id" {
+		return failure(http.StatusBadRequest, "InvalidParameter", "The only $filter is 'virtualMachineScaleSet/id' eq ID, and $expand needs it.")
+	}
+	sets := slices.DeleteFunc(c.sets(), func(g *fleet.Group) bool {
+		return g.Flavour != fleet.Flexible || (filter != "" && !strings.EqualFold(value, g.ID))
+	})
+	return c.pageOfMachines(sets, c.vm)
+}
+
+func (c call) updateVM(g *fleet.Group, m *fleet.Machine) reply {
+	var update struct {
+		Properties struct {
+			ProtectionPolicy struct{ ProtectFromScaleIn bool }
+		}
+	}
+	if err := json.Unmarshal(c.body, &update); err != nil {
+		return badContent(err)
+	}
+	if c.busy(g) {
+		return conflict()
+	}
+	m.Protected = update.Properties.ProtectionPolicy.ProtectFromScaleIn
+	return c.begin(g, "", http.StatusOK, func(g *fleet.Group) object { return c.vm(g, m) })
+}
