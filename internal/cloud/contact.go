@@ -16,11 +16,14 @@ type Contact struct{ answered atomic.Bool }
 // Answered records a reply of any kind.
 func (c *Contact) Answered() { c.answered.Store(true) }
 
+// Established reports whether the cloud has ever answered.
+func (c *Contact) Established() bool { return c.answered.Load() }
+
 // Hopeless reports whether err means that a cloud which has never answered cannot be reached.
 func (c *Contact) Hopeless(err error) bool {
 	var network net.Error
 	timedOut := errors.As(err, &network) && network.Timeout()
-	return !c.answered.Load() && (timedOut || NeverSent(err))
+	return !c.Established() && (timedOut || NeverSent(err))
 }
 
 // Explain words a request that got no reply. It names only the host, since a URL may be signed.

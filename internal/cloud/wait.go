@@ -31,6 +31,16 @@ func Poll(ctx context.Context, first, longest time.Duration, step func() (done b
 	}
 }
 
+// RetryAfter returns the time that a response asks to be left alone until, or the zero time.
+func RetryAfter(response *http.Response) time.Time {
+	value := response.Header.Get("Retry-After")
+	if seconds, err := strconv.Atoi(value); err == nil {
+		return time.Now().Add(time.Duration(seconds) * time.Second)
+	}
+	at, _ := http.ParseTime(value)
+	return at
+}
+
 // Gate holds requests back for as long as a cloud's Retry-After asked. Unlike an SDK's own
 // back-off it outlives the call that was throttled, so a caller's retry honours it too.
 type Gate struct {
@@ -43,11 +53,7 @@ func (g *Gate) Note(response *http.Response) {
 	if response == nil || response.StatusCode < http.StatusBadRequest {
 		return
 	}
-	value := response.Header.Get("Retry-After")
-	opens, _ := http.ParseTime(value)
-	if seconds, err := strconv.Atoi(value); err == nil {
-		opens = time.Now().Add(time.Duration(seconds) * time.Second)
-	}
+	opens := RetryAfter(response)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if opens.After(g.opens) {

@@ -81,7 +81,7 @@ func (p *Provider) Shortage(ctx context.Context, id cloud.GroupID, since time.Ti
 
 func (g *group) shortage(ctx context.Context, since time.Time) (*cloud.Shortage, error) {
 	v, err := g.read(ctx, nil)
-	if err != nil || len(v.counted()) >= v.Desired {
+	if err != nil || len(v.CountedMachines()) >= v.Desired {
 		return nil, err
 	}
 	if v.launchSuspended {

@@ -131,17 +131,6 @@ type shortageError struct{ *cloud.Shortage }
 
 func (e shortageError) Error() string { return e.Message }
 
-// mayLowerBy refuses, before anything is sent, a change that the group would stop halfway.
-func (v view) mayLowerBy(n int) error {
-	if v.Unsupported != "" {
-		return fmt.Errorf("%w: %s: %s", cloud.ErrRejected, v.Name, v.Unsupported)
-	}
-	if n > 0 && v.Desired-n < v.Min {
-		return fmt.Errorf("%w: %s would fall to %d, under its minimum of %d; lower the minimum first", cloud.ErrRejected, v.Name, v.Desired-n, v.Min)
-	}
-	return nil
-}
-
 // checkMember refuses a live instance outside the group, once the two services have had time to agree.
 func (c *change) checkMember(id string, i instance) error {
 	if i.State == "" && i.power != "shutting-down" && time.Since(c.began) > afterLostReply && !c.sent.holds(terminate, id) {

@@ -219,8 +219,3 @@ func suspended(asg scaling.AutoScalingGroup, process string) bool {
 		return sdk.ToString(p.ProcessName) == process
 	})
 }
-
-// counted returns the machines that Desired includes.
-func (v view) counted() []cloud.Machine {
-	return slices.DeleteFunc(slices.Clone(v.Machines), func(m cloud.Machine) bool { return !m.State.Counted() })
-}

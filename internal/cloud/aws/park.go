@@ -48,7 +48,7 @@ func (p *Provider) Park(ctx context.Context, id cloud.GroupID, machines []cloud.
 		if done {
 			return true, nil
 		}
-		if err := v.mayLowerBy(len(serving)); err != nil {
+		if err := v.CheckChange(len(serving)); err != nil {
 			return false, err
 		}
 		if err := c.enterStandby(ctx, serving); err != nil {

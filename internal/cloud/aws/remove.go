@@ -61,7 +61,7 @@ func (p *Provider) remove(ctx context.Context, id cloud.GroupID, ids []string, d
 		if done {
 			return true, nil
 		}
-		if err := v.mayLowerBy(len(lowering)); err != nil {
+		if err := v.CheckChange(len(lowering)); err != nil {
 			return false, err
 		}
 		if err := c.terminate(ctx, lowering, true); err != nil {

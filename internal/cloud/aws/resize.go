@@ -28,15 +28,12 @@ func (p *Provider) Grow(ctx context.Context, id cloud.GroupID, size int) (*cloud
 		if v.Desired >= size {
 			return true, nil
 		}
-		if size > v.Max {
-			return false, fmt.Errorf("%w: %d is over the maximum of %s, which is %d; raise the maximum first", cloud.ErrRejected, size, v.Name, v.Max)
-		}
 		return false, c.setDesired(ctx, v, size)
 	})
 }
 
 func (c *change) setDesired(ctx context.Context, v view, size int) error {
-	if err := v.mayLowerBy(0); err != nil {
+	if err := v.CheckGrowth(size); err != nil {
 		return err
 	}
 	return c.send(ctx, fmt.Sprint("set desired ", size), []string{string(c.id)}, 1, func([]string) error {
@@ -62,10 +59,10 @@ type withdrawal struct {
 func (p *Provider) Withdraw(ctx context.Context, id cloud.GroupID, record func([]cloud.MachineRef) error) error {
 	w := &withdrawal{record: record, recorded: map[string]bool{}, kept: map[string]bool{}}
 	return p.converge(ctx, id, nil, func(c *change, v view) (bool, error) {
-		counted := v.counted()
+		counted := v.CountedMachines()
 		target := max(len(counted), v.Min)
 		if v.Desired > target {
-			if err := v.mayLowerBy(0); err != nil {
+			if err := v.CheckChange(0); err != nil {
 				return false, err
 			}
 			w.lowering = true
@@ -91,7 +88,7 @@ func (p *Provider) Withdraw(ctx context.Context, id cloud.GroupID, record func([
 
 // step takes the next step of a withdrawal, and reports whether none was needed.
 func (w *withdrawal) step(ctx context.Context, c *change, v view, target int) (stable bool, err error) {
-	counted := v.counted()
+	counted := v.CountedMachines()
 	var exposed, late []string
 	for _, m := range counted {
 		switch {

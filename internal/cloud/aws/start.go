@@ -37,7 +37,7 @@ func (p *Provider) Start(ctx context.Context, id cloud.GroupID, machines []cloud
 		if len(waiting) == 0 {
 			return true, nil
 		}
-		if err := v.mayLowerBy(0); err != nil {
+		if err := v.CheckChange(0); err != nil {
 			return false, err
 		}
 		var stopped []instance

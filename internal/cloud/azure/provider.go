@@ -1,10 +1,193 @@
-// Package azure is ebb's provider for one cloud.
+// Package azure is the provider for virtual machine scale sets, and the AKS pools built on them.
 package azure
 
-import "github.com/ebb-project/ebb/internal/cloud"
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
 
-// Provider implements cloud.Provider.
-type Provider struct{ cloud.Provider }
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
+	azcloud "github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
-// New makes no call.
-func New(cloud.Observer) *Provider { return &Provider{} }
+	"github.com/ebb-project/ebb/internal/cloud"
+)
+
+const (
+	dialTimeout    = 4 * time.Second
+	requestTimeout = 20 * time.Second
+	signInTimeout  = 15 * time.Second
+)
+
+// Provider implements cloud.Provider. It is safe for concurrent use.
+type Provider struct {
+	observe cloud.Observer
+	gate    cloud.Gate
+	contact cloud.Contact
+
+	mu            sync.Mutex
+	credential    azcore.TokenCredential
+	options       *arm.ClientOptions
+	subscriptions map[string]*subscription
+	scaleSets     map[cloud.GroupID]*scaleSet
+}
+
+var _ cloud.Provider = (*Provider)(nil)
+
+// subscription holds the clients for one Azure subscription.
+type subscription struct {
+	*Provider
+	arm    *arm.Client
+	sets   *armcompute.VirtualMachineScaleSetsClient
+	setVMs *armcompute.VirtualMachineScaleSetVMsClient
+	vms    *armcompute.VirtualMachinesClient
+}
+
+// New returns a provider that loads its endpoints and credentials at first use. observe may be nil.
+func New(observe cloud.Observer) *Provider {
+	return &Provider{observe: observe, subscriptions: map[string]*subscription{}, scaleSets: map[cloud.GroupID]*scaleSet{}}
+}
+
+func (p *Provider) connect(id string) (*subscription, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s := p.subscriptions[id]; s != nil {
+		return s, nil
+	}
+	if p.credential == nil {
+		if err := p.configure(); err != nil {
+			return nil, err
+		}
+	}
+	s := &subscription{Provider: p}
+	var errs [4]error
+	s.arm, errs[0] = arm.NewClient("ebb", "v1.0.0", p.credential, p.options)
+	s.sets, errs[1] = armcompute.NewVirtualMachineScaleSetsClient(id, p.credential, p.options)
+	s.setVMs, errs[2] = armcompute.NewVirtualMachineScaleSetVMsClient(id, p.credential, p.options)
+	s.vms, errs[3] = armcompute.NewVirtualMachinesClient(id, p.credential, p.options)
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, fmt.Errorf("%w: %w", cloud.ErrAccess, err)
+	}
+	p.subscriptions[id] = s
+	return s, nil
+}
+
+func (p *Provider) configure() error {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.DialContext = (&net.Dialer{Timeout: dialTimeout}).DialContext
+	options := azcore.ClientOptions{
+		Transport: &http.Client{Transport: transport, Timeout: requestTimeout},
+		Retry:     policy.RetryOptions{MaxRetries: 2, RetryDelay: 200 * time.Millisecond},
+	}
+	path := os.Getenv("AZURE_ENVIRONMENT_FILEPATH")
+	if path != "" {
+		var err error
+		if options.Cloud, err = readEnvironment(path); err != nil {
+			return fmt.Errorf("%w: cannot use AZURE_ENVIRONMENT_FILEPATH (%w); correct the file or unset the variable", cloud.ErrAccess, err)
+		}
+	}
+	// Instance discovery asks the public cloud, which does not know a private authority.
+	chain, err := azidentity.NewDefaultAzureCredential(&azidentity.DefaultAzureCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: path != ""})
+	if err != nil {
+		return signInError{permanent: true}
+	}
+	options.PerRetryPolicies = []policy.Policy{instrument{p}}
+	p.credential = explainedCredential{chain, &p.contact}
+	p.options = &arm.ClientOptions{ClientOptions: options, DisableRPRegistration: true}
+	return nil
+}
+
+// readEnvironment reads the file in which cloud-provider-azure finds another cloud's endpoints.
+func readEnvironment(path string) (azcloud.Configuration, error) {
+	var file struct{ ResourceManagerEndpoint, TokenAudience, ActiveDirectoryEndpoint string }
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(text, &file)
+	}
+	if err == nil && (!strings.HasPrefix(file.ResourceManagerEndpoint, "https://") || !strings.HasPrefix(file.ActiveDirectoryEndpoint, "https://") || file.TokenAudience == "") {
+		err = errors.New("it needs tokenAudience, and https addresses in resourceManagerEndpoint and activeDirectoryEndpoint")
+	}
+	return azcloud.Configuration{
+		ActiveDirectoryAuthorityHost: file.ActiveDirectoryEndpoint,
+		Services: map[azcloud.ServiceName]azcloud.ServiceConfiguration{
+			azcloud.ResourceManager: {Endpoint: file.ResourceManagerEndpoint, Audience: file.TokenAudience},
+		},
+	}, err
+}
+
+// instrument wraps each attempt, to honour Retry-After and report the call.
+type instrument struct{ *Provider }
+
+func (i instrument) Do(request *policy.Request) (*http.Response, error) {
+	if err := i.gate.Wait(request.Raw().Context()); err != nil {
+		return nil, err
+	}
+	began := time.Now()
+	response, err := request.Next()
+	if err == nil {
+		i.contact.Answered()
+		i.gate.Note(response)
+	}
+	if i.observe != nil {
+		failed := err != nil || response.StatusCode >= http.StatusBadRequest
+		i.observe(cloud.Call{Cloud: cloud.Azure, Action: actionOf(request.Raw()), Failed: failed, Took: time.Since(began)})
+	}
+	if i.contact.Hopeless(err) {
+		return nil, finalError{err}
+	}
+	return response, err
+}
+
+// finalError stops the SDK's retries.
+type finalError struct{ error }
+
+func (finalError) NonRetriable()   {}
+func (e finalError) Unwrap() error { return e.error }
+
+// actionOf names a request by its method and resource types, leaving out every name.
+func actionOf(request *http.Request) string {
+	var types []string
+	segments := strings.Split(strings.Trim(request.URL.Path, "/"), "/")
+	for i := 2; i < len(segments); i += 2 {
+		if types = append(types, segments[i]); strings.EqualFold(segments[i], "providers") {
+			types = nil
+		}
+	}
+	return request.Method + " " + strings.Join(types, "/")
+}
+
+// explainedCredential replaces the chain's errors, which run to pages and quote replies and helpers' output.
+type explainedCredential struct {
+	chain   azcore.TokenCredential
+	contact *cloud.Contact
+}
+
+var signInCause = regexp.MustCompile(`AADSTS\d+|dial tcp [^\n"]*|x509: [^\n"]*`)
+
+func (c explainedCredential) GetToken(ctx context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	bounded, cancel := context.WithTimeout(ctx, signInTimeout)
+	defer cancel()
+	token, err := c.chain.GetToken(bounded, options)
+	if err == nil || ctx.Err() != nil {
+		return token, ctx.Err()
+	}
+	failure := signInError{cause: signInCause.FindString(err.Error())}
+	var refusal *azidentity.AuthenticationFailedError
+	if errors.As(err, &refusal) && refusal.RawResponse != nil {
+		failure.permanent = !passing(refusal.RawResponse.StatusCode)
+	} else {
+		failure.permanent = strings.HasPrefix(failure.cause, "AADSTS") || !c.contact.Established()
+	}
+	return token, failure
+}

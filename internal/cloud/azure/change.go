@@ -1,0 +1,142 @@
+package azure
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"golang.org/x/time/rate"
+
+	"github.com/ebb-project/ebb/internal/cloud"
+)
+
+const (
+	firstPoll   = 100 * time.Millisecond
+	longestPoll = 5 * time.Second
+	// patience bounds the wait for other VMs' operations, so that one stuck VM does not freeze its set.
+	patience = 2 * time.Minute
+	// maxSetbacks bounds the failed writes of one call before the caller hears of them.
+	maxSetbacks = 5
+)
+
+// change is one call of a write method: rounds of a read, then the one write that is still missing.
+// Every write names its VMs or carries an ETag, so one that is sent twice does no more than once.
+type change struct {
+	*scaleSet
+	began time.Time
+	// running is the operation that the last write began.
+	running *operation
+	// room is set by changes that add machines, for which a shortage is an answer and no error.
+	room      *room
+	setbacks  int
+	nextWrite time.Time
+}
+
+// converge takes the set's turn and runs round on fresh views until it is done.
+func (s *scaleSet) converge(ctx context.Context, round func(*change, view) (bool, error)) error {
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	c := &change{scaleSet: s, began: time.Now()}
+	return cloud.Poll(ctx, firstPoll, longestPoll, func() (bool, error) {
+		if c.running != nil {
+			ended, failure := c.running.check(ctx)
+			if !ended {
+				return false, nil
+			}
+			c.running = nil
+			if err := c.absorb(ctx, failure, 0); err != nil {
+				return false, err
+			}
+		}
+		v, err := s.read(ctx)
+		if err != nil {
+			return false, err
+		}
+		return round(c, v)
+	})
+}
+
+// send makes a write that involves n machines, unless it must wait. It never waits itself: the
+// view would go stale, and an instance id may pass to another VM.
+func (c *change) send(ctx context.Context, v view, bucket *rate.Limiter, n int, write func(context.Context) (*operation, error)) error {
+	if n <= 0 || v.busy || v.moving() && time.Since(c.began) < patience || time.Now().Before(c.nextWrite) || !bucket.Allow() {
+		return nil
+	}
+	var response *http.Response
+	once := policy.WithRetryOptions(policy.WithCaptureResponse(ctx, &response), policy.RetryOptions{MaxRetries: -1})
+	op, err := write(once)
+	if err != nil {
+		return c.absorb(ctx, err, n)
+	}
+	op.nextPoll, c.running = cloud.RetryAfter(response), op
+	return nil
+}
+
+// errStale is a write that was not sent, because the set changed since it was read.
+var errStale = errors.New("the scale set keeps changing")
+
+// absorb decides whether a change goes on after a failure. asked is zero if the failure came late.
+func (c *change) absorb(ctx context.Context, failure error, asked int) error {
+	if failure == nil {
+		return nil
+	}
+	if shortage := shortageOf(failure); shortage != nil && c.room != nil {
+		c.room.refuse(shortage, asked)
+		return nil
+	}
+	err := failure
+	if !errors.Is(failure, errStale) {
+		err = c.explain(ctx, failure)
+	}
+	if c.setbacks++; ctx.Err() != nil || cloud.Permanent(err) || c.setbacks >= maxSetbacks {
+		return err
+	}
+	// Refused writes drain the same small bucket as good ones.
+	c.nextWrite = time.Now().Add(time.Second / 2 << c.setbacks)
+	return nil
+}
+
+// settleCount makes AKS's stored count match the machines that are on, and reports when it does.
+// With no difference left to make up, AKS has no machine to choose.
+func (c *change) settleCount(ctx context.Context, v view) (bool, error) {
+	if v.pool == nil || v.Unsupported != "" || v.putWouldDelete() {
+		return true, nil
+	}
+	count := max(len(v.CountedMachines()), v.Min)
+	if v.pool.Properties.Count == count {
+		return true, nil
+	}
+	if v.moving() {
+		return false, nil
+	}
+	c.room = nil
+	return false, c.send(ctx, v, c.poolWrites, 1, func(ctx context.Context) (*operation, error) {
+		return c.putCount(ctx, v.pool, count)
+	})
+}
+
+func (v view) moving() bool { return slices.ContainsFunc(v.vms, func(m vm) bool { return m.moving }) }
+
+// pick returns the VMs that refs name. One with another vmId has only inherited the name.
+func (v view) pick(refs []cloud.MachineRef) []vm {
+	named := map[cloud.MachineRef]bool{}
+	for _, ref := range refs {
+		named[cloud.MachineRef{ID: strings.ToLower(ref.ID), UID: strings.ToLower(ref.UID)}] = true
+	}
+	return slices.DeleteFunc(slices.Clone(v.vms), func(m vm) bool {
+		id := strings.ToLower(m.ID)
+		return !named[cloud.MachineRef{ID: id, UID: strings.ToLower(m.UID)}] && !named[cloud.MachineRef{ID: id}]
+	})
+}
+
+func instanceIDs(vms []vm) []*string {
+	return convert(vms, func(m vm) *string { return &m.instanceID })
+}

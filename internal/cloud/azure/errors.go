@@ -1,0 +1,126 @@
+package azure
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+
+	"github.com/ebb-project/ebb/internal/cloud"
+)
+
+var (
+	urlQuery     = regexp.MustCompile(`(https?://[^\s?]+)\?\S+`)
+	quotaText    = regexp.MustCompile(`(?i)quota`)
+	capacityText = regexp.MustCompile(`(?i)Allocation(Failed|Request)|SkuNotAvailable`)
+	// staleText marks refusals that the end of another operation, or a fresher read, will cure.
+	staleText = regexp.MustCompile(`(?i)in[ -]progress|OperationPreempted|EtagMismatch|not an active Virtual Machine Scale Set VM|Cannot find any valid machines`)
+)
+
+type signInError struct {
+	cause     string
+	permanent bool
+}
+
+func (e signInError) Error() string {
+	return fmt.Sprintf("cannot sign in to Azure (%s); run `az login`, or set AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET", cmp.Or(e.cause, "found no usable credentials"))
+}
+
+func (e signInError) Is(target error) bool { return e.permanent && target == cloud.ErrAccess }
+
+// problem is Azure's error body. Compute nests it under "error"; AKS often does not.
+type problem struct {
+	Code, Message string
+	Error         *problem
+	Details       []problem
+}
+
+func (p problem) String() string {
+	if p.Error != nil {
+		return p.Error.String()
+	}
+	text := strings.Trim(p.Code+": "+p.Message, ": ")
+	if len(p.Details) > 0 {
+		text += " " + p.Details[0].String()
+	}
+	return urlQuery.ReplaceAllString(strings.Join(strings.Fields(text), " "), "$1")
+}
+
+// refusal is an error that Azure answered with. The SDK's own text is never shown: it holds the URL.
+type refusal struct {
+	status             int
+	code, action, text string
+}
+
+func refusalOf(err error) (refusal, bool) {
+	var failure *azcore.ResponseError
+	if !errors.As(err, &failure) {
+		return refusal{}, false
+	}
+	r := refusal{status: failure.StatusCode, code: failure.ErrorCode, action: actionOf(failure.RawResponse.Request)}
+	var body problem
+	if payload, err := runtime.Payload(failure.RawResponse); err == nil && json.Unmarshal(payload, &body) == nil {
+		r.text = body.String()
+	}
+	r.text = cmp.Or(r.text, r.code, http.StatusText(r.status))
+	return r, true
+}
+
+// explain turns an SDK error into a message for a person, permanent where retrying cannot help.
+func (p *Provider) explain(ctx context.Context, err error) error {
+	var signIn signInError
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errors.As(err, &signIn):
+		return signIn
+	}
+	r, answered := refusalOf(err)
+	switch {
+	case !answered:
+		return fmt.Errorf("Azure: %w", p.contact.Explain(err, "check the network and AZURE_ENVIRONMENT_FILEPATH")) //nolint:staticcheck // A proper noun.
+	case r.status == http.StatusUnauthorized, r.code == "SubscriptionNotFound":
+		return fmt.Errorf("%w: Azure did not accept the credentials for this subscription (%s); check the tenant with `az account show`", cloud.ErrAccess, r.code)
+	case r.status == http.StatusForbidden:
+		return fmt.Errorf("%w: Azure denied %s (%s); grant the role in docs/azure.md", cloud.ErrAccess, r.action, r.text)
+	case missing(err):
+		return fmt.Errorf("%w: %s", cloud.ErrNotFound, r.text)
+	case passing(r.status), staleText.MatchString(r.text), r.status == http.StatusConflict && r.code == "Conflict":
+		return fmt.Errorf("%s failed on Azure for now: %s", r.action, r.text)
+	default:
+		return fmt.Errorf("%w: Azure %s: %s", cloud.ErrRejected, r.action, r.text)
+	}
+}
+
+// passing includes success, which is the status of a poll that reports a failed operation.
+func passing(status int) bool {
+	return status < http.StatusBadRequest || status >= http.StatusInternalServerError ||
+		status == http.StatusRequestTimeout || status == http.StatusPreconditionFailed || status == http.StatusTooManyRequests
+}
+
+// missing reports Azure's own word that a resource does not exist. A bare 404 could be a proxy's.
+func missing(err error) bool {
+	r, _ := refusalOf(err)
+	return r.status == http.StatusNotFound && strings.HasSuffix(r.code, "NotFound") && r.code != "SubscriptionNotFound"
+}
+
+func shortageOf(err error) *cloud.Shortage {
+	r, _ := refusalOf(err)
+	if r.status == http.StatusTooManyRequests || r.status == http.StatusForbidden || !quotaText.MatchString(r.text) && !capacityText.MatchString(r.text) {
+		return nil
+	}
+	return shortage(r.text)
+}
+
+func shortage(text string) *cloud.Shortage {
+	return &cloud.Shortage{Quota: quotaText.MatchString(text), Message: text}
+}

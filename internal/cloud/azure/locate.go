@@ -1,0 +1,108 @@
+package azure
+
+import (
+	"context"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/to"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
+
+	"github.com/ebb-project/ebb/internal/cloud"
+)
+
+type locations = map[cloud.MachineKey]cloud.Location
+
+// Locate implements cloud.Provider. It lists each Uniform set once, and for other VMs each resource group.
+func (p *Provider) Locate(ctx context.Context, providerIDs []string) (map[cloud.MachineKey]cloud.Location, error) {
+	bySet, byScope := map[cloud.GroupID][]vmAddress{}, map[scope][]vmAddress{}
+	found := locations{}
+	for _, providerID := range providerIDs {
+		address, ok := parseVM(providerID)
+		switch {
+		case !ok:
+			continue
+		case address.set != "":
+			bySet[address.setID()] = append(bySet[address.setID()], address)
+		default:
+			byScope[address.scope] = append(byScope[address.scope], address)
+		}
+	}
+	for id, addresses := range bySet {
+		s, err := p.open(id)
+		if err != nil {
+			return nil, err
+		}
+		if err := s.locateMembers(ctx, addresses, found); err != nil {
+			return nil, p.explain(ctx, err)
+		}
+	}
+	for at, addresses := range byScope {
+		s, err := p.connect(at.subscription)
+		if err != nil {
+			return nil, err
+		}
+		if err := s.locateVMs(ctx, at, addresses, found); err != nil {
+			return nil, p.explain(ctx, err)
+		}
+	}
+	return found, nil
+}
+
+func (s *scaleSet) locateMembers(ctx context.Context, addresses []vmAddress, into locations) error {
+	vms, err := s.listVMs(ctx)
+	if err != nil && !missing(err) {
+		return err
+	}
+	listed := map[cloud.MachineKey]bool{}
+	for _, m := range vms {
+		listed[m.Key] = true
+	}
+	for _, address := range addresses {
+		into[address.key()] = cloud.Location{Gone: true}
+		if listed[address.key()] {
+			into[address.key()] = cloud.Location{Group: s.group}
+		}
+	}
+	return nil
+}
+
+func (s *subscription) locateVMs(ctx context.Context, at scope, addresses []vmAddress, into locations) error {
+	vms, err := collect(ctx, s.vms.NewListPager(at.resourceGroup, nil),
+		func(page armcompute.VirtualMachinesClientListResponse) []*armcompute.VirtualMachine {
+			return page.Value
+		})
+	if err != nil && !missing(err) {
+		return err
+	}
+	groups := map[cloud.MachineKey]cloud.GroupID{}
+	for _, raw := range vms {
+		groups[flexibleVM(raw).Key] = setOf(raw)
+	}
+	for _, address := range addresses {
+		location := cloud.Location{Group: groups[address.key()]}
+		if location.Group == "" {
+			if location, err = s.locateAlone(ctx, address); err != nil {
+				return err
+			}
+		}
+		into[address.key()] = location
+	}
+	return nil
+}
+
+// locateAlone reads one VM: a list shows power states only for a set, and may lag behind a new VM.
+func (s *subscription) locateAlone(ctx context.Context, address vmAddress) (cloud.Location, error) {
+	options := &armcompute.VirtualMachinesClientGetOptions{Expand: to.Ptr(armcompute.InstanceViewTypesInstanceView)}
+	reply, err := s.vms.Get(ctx, address.resourceGroup, address.name, options)
+	if missing(err) {
+		return cloud.Location{Gone: true}, nil
+	}
+	if group := setOf(&reply.VirtualMachine); err != nil || group != "" {
+		return cloud.Location{Group: group}, err
+	}
+	state := flexibleVM(&reply.VirtualMachine).State
+	return cloud.Location{Off: state == cloud.Parked || state == cloud.Stopped}, nil
+}
+
+func setOf(raw *armcompute.VirtualMachine) cloud.GroupID {
+	return groupID(value(value(raw.Properties).VirtualMachineScaleSet).ID)
+}
