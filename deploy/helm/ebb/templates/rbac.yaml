@@ -1,0 +1,81 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "ebb.qualifiedName" . | quote }}
+  labels: {{- include "ebb.labels" . | nindent 4 }}
+rules:
+  # Cordon and remove nodes; detach, evict and clear away pods.
+  - apiGroups: [""]
+    resources: [nodes, pods]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [""]
+    resources: [pods/eviction, events]
+    verbs: [create]
+  # Read what a plan depends on.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [services, persistentvolumes, persistentvolumeclaims, resourcequotas, replicationcontrollers]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [get, list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [csinodes, volumeattachments]
+    verbs: [list, watch]
+  # For --priorities, in whichever namespace Cluster Autoscaler runs.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-autoscaler-priority-expander]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ include "ebb.qualifiedName" . | quote }}
+  labels: {{- include "ebb.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ include "ebb.qualifiedName" . | quote }}
+subjects:
+  - {{- include "ebb.subject" . | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ include "ebb.qualifiedName" . | quote }}
+  namespace: {{ .Values.stateNamespace | quote }}
+  labels: {{- include "ebb.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update, delete]
+  # RBAC cannot limit a create to one name.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [ebb-pools]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ include "ebb.qualifiedName" . | quote }}
+  namespace: {{ .Values.stateNamespace | quote }}
+  labels: {{- include "ebb.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ include "ebb.qualifiedName" . | quote }}
+subjects:
+  - {{- include "ebb.subject" . | nindent 4 }}

@@ -1,0 +1,172 @@
+//go:build external
+
+package deploy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+const (
+	chart          = "deploy/helm/ebb"
+	requiredValues = "--set=image=ebb:1,temporal.address=temporal:7233"
+)
+
+// render decodes strictly, so a misspelt or misplaced field fails.
+func render(t *testing.T, values ...string) (objects []runtime.Object) {
+	decoder := serializer.NewCodecFactory(scheme.Scheme, serializer.EnableStrict).UniversalDeserializer()
+	manifests := run(t, nil, "helm", append([]string{"template", "ebb", chart, "--namespace=ops", requiredValues}, values...)...)
+	for manifest := range strings.SplitSeq(strings.TrimPrefix(manifests, "---\n"), "\n---\n") {
+		object, _, err := decoder.Decode([]byte(manifest), nil, nil)
+		require.NoError(t, err, manifest)
+		objects = append(objects, object)
+	}
+	return objects
+}
+
+func only[T runtime.Object](t *testing.T, objects []runtime.Object) T {
+	var found []T
+	for _, object := range objects {
+		if typed, ok := object.(T); ok {
+			found = append(found, typed)
+		}
+	}
+	require.Len(t, found, 1)
+	return found[0]
+}
+
+func environment(container corev1.Container) map[string]string {
+	values := map[string]string{}
+	for _, variable := range container.Env {
+		switch from := variable.ValueFrom; {
+		case from == nil:
+			values[variable.Name] = variable.Value
+		case from.SecretKeyRef != nil:
+			values[variable.Name] = "secret " + from.SecretKeyRef.Name + "/" + from.SecretKeyRef.Key
+		default:
+			values[variable.Name] = "field " + from.FieldRef.FieldPath
+		}
+	}
+	return values
+}
+
+func TestChartLints(t *testing.T) {
+	run(t, nil, "helm", "lint", "--strict", chart, requiredValues)
+}
+
+func TestChartRefusesBadValues(t *testing.T) {
+	for values, want := range map[string]string{
+		"image=":            "set image to",
+		"temporal.address=": "set temporal.address to",
+		"temporal.apiKey=x": "apiKey",
+		"logFormat=xml":     "logFormat",
+	} {
+		_, stderr, err := try(t, nil, "helm", "template", chart, requiredValues, "--set="+values)
+		require.Error(t, err, values)
+		require.Contains(t, stderr, want)
+	}
+}
+
+func TestDefaultWorkersAreRestrictedAndSurviveADrain(t *testing.T) {
+	objects := render(t)
+	deployment := only[*appsv1.Deployment](t, objects)
+	pod := deployment.Spec.Template.Spec
+	worker := pod.Containers[0]
+
+	require.True(t, *pod.SecurityContext.RunAsNonRoot)
+	require.True(t, *worker.SecurityContext.ReadOnlyRootFilesystem)
+	require.False(t, *worker.SecurityContext.AllowPrivilegeEscalation)
+	require.Equal(t, []corev1.Capability{"ALL"}, worker.SecurityContext.Capabilities.Drop)
+	require.Equal(t, "/healthz", worker.LivenessProbe.HTTPGet.Path)
+	require.Equal(t, "/readyz", worker.ReadinessProbe.HTTPGet.Path)
+	require.Equal(t, []string{"worker", "--listen=:8080", "--state-namespace=kube-system", "--log-format=json"}, worker.Args)
+	require.Equal(t, map[string]string{
+		"POD_NAME": "field metadata.name", "POD_NAMESPACE": "field metadata.namespace",
+		"TEMPORAL_ADDRESS": "temporal:7233", "TEMPORAL_NAMESPACE": "default",
+	}, environment(worker))
+
+	budget := only[*policyv1.PodDisruptionBudget](t, objects)
+	require.EqualValues(t, 2, *deployment.Spec.Replicas)
+	require.Equal(t, 1, budget.Spec.MaxUnavailable.IntValue())
+	require.Equal(t, deployment.Spec.Selector, budget.Spec.Selector)
+}
+
+func TestSettingsReachTheWorker(t *testing.T) {
+	objects := render(t, "--set=target=prod: eu,notifySecret.name=slack,nodeSelector.pool=system,env[0].name=EXTRA,env[0].value=x",
+		"--set=temporal.apiKeySecret.name=cloud,temporal.tls.enabled=true,temporal.tls.serverName=frontend",
+		"--set=temporal.tls.clientSecretName=client,temporal.tls.caSecret.name=authority,temporal.tls.caSecret.key=root.pem",
+		"--set=aws.roleARN=arn:aws:iam::1:role/ebb,aws.region=eu-west-1,azure.clientID=app,azure.tenantID=tenant")
+	pod := only[*appsv1.Deployment](t, objects).Spec.Template
+	worker := pod.Spec.Containers[0]
+
+	require.Contains(t, worker.Args, "--target=prod: eu")
+	require.Equal(t, map[string]string{"pool": "system"}, pod.Spec.NodeSelector)
+	env := environment(worker)
+	require.Subset(t, env, map[string]string{
+		"TEMPORAL_API_KEY": "secret cloud/api-key", "EBB_NOTIFY_URL": "secret slack/url",
+		"TEMPORAL_TLS": "true", "TEMPORAL_TLS_SERVER_NAME": "frontend", "AWS_REGION": "eu-west-1", "EXTRA": "x",
+	})
+	mounted := map[string]string{}
+	for _, source := range pod.Spec.Volumes[0].Projected.Sources {
+		for _, item := range source.Secret.Items {
+			mounted[worker.VolumeMounts[0].MountPath+"/"+item.Path] = source.Secret.Name + "/" + item.Key
+		}
+	}
+	require.Equal(t, "client/tls.crt", mounted[env["TEMPORAL_TLS_CLIENT_CERT_PATH"]])
+	require.Equal(t, "client/tls.key", mounted[env["TEMPORAL_TLS_CLIENT_KEY_PATH"]])
+	require.Equal(t, "authority/root.pem", mounted[env["TEMPORAL_TLS_SERVER_CA_CERT_PATH"]])
+
+	require.Equal(t, "true", pod.Labels["azure.workload.identity/use"])
+	require.Equal(t, map[string]string{
+		"eks.amazonaws.com/role-arn":        "arn:aws:iam::1:role/ebb",
+		"azure.workload.identity/client-id": "app", "azure.workload.identity/tenant-id": "tenant",
+	}, only[*corev1.ServiceAccount](t, objects).Annotations)
+}
+
+func TestRolesGrantTheseWritesAndNoOthers(t *testing.T) {
+	objects := render(t, "--set=stateNamespace=locks")
+	clusterRole, role := only[*rbacv1.ClusterRole](t, objects), only[*rbacv1.Role](t, objects)
+	require.ElementsMatch(t, []string{
+		"patch nodes", "delete nodes", "patch pods", "delete pods", "create pods/eviction", "create events",
+	}, writes(t, clusterRole.Rules))
+	require.ElementsMatch(t, []string{
+		"create leases", "update leases", "delete leases", "create configmaps", "update configmaps ebb-pools",
+	}, writes(t, role.Rules))
+
+	account := []rbacv1.Subject{{
+		Kind: "ServiceAccount", Namespace: "ops", Name: only[*appsv1.Deployment](t, objects).Spec.Template.Spec.ServiceAccountName,
+	}}
+	require.Equal(t, account[0].Name, only[*corev1.ServiceAccount](t, objects).Name)
+	clusterBinding, binding := only[*rbacv1.ClusterRoleBinding](t, objects), only[*rbacv1.RoleBinding](t, objects)
+	require.Equal(t, account, clusterBinding.Subjects)
+	require.Equal(t, account, binding.Subjects)
+	require.Equal(t, clusterRole.Name, clusterBinding.RoleRef.Name)
+	require.Equal(t, role.Name, binding.RoleRef.Name)
+	require.Equal(t, []string{"locks", "locks"}, []string{role.Namespace, binding.Namespace})
+}
+
+// writes also fails the test if the rules would let Secrets be read.
+func writes(t *testing.T, rules []rbacv1.PolicyRule) (granted []string) {
+	for _, rule := range rules {
+		for _, resource := range rule.Resources {
+			require.NotContains(t, []string{"secrets", "*"}, resource)
+			for _, verb := range rule.Verbs {
+				if !slices.Contains([]string{"get", "list", "watch"}, verb) {
+					granted = append(granted, strings.TrimSpace(fmt.Sprintln(verb, resource, strings.Join(rule.ResourceNames, ","))))
+				}
+			}
+		}
+	}
+	return granted
+}
