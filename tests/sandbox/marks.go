@@ -1,0 +1,60 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Marks lists what ebb leaves in a cluster only while it works: its labels and
+// annotations, detached pods, load balancer exclusions and locks.
+func (c *Cluster) Marks(ctx context.Context) ([]string, error) {
+	nodes, nodesErr := c.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	pods, podsErr := c.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{})
+	locks, locksErr := c.Client.CoordinationV1().Leases("").List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/managed-by=ebb"})
+	if err := errors.Join(nodesErr, podsErr, locksErr); err != nil {
+		return nil, err
+	}
+	var marks []string
+	for _, node := range nodes.Items {
+		marks = append(marks, ebbKeys("node", node.ObjectMeta)...)
+		if _, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]; excluded {
+			marks = append(marks, fmt.Sprintf("node %s is excluded from load balancers", node.Name))
+		}
+	}
+	for _, pod := range pods.Items {
+		if pod.DeletionTimestamp != nil {
+			continue
+		}
+		marks = append(marks, ebbKeys("pod", pod.ObjectMeta)...)
+		if Detached(&pod) {
+			marks = append(marks, fmt.Sprintf("pod %s is detached", pod.Name))
+		}
+	}
+	for _, lock := range locks.Items {
+		marks = append(marks, fmt.Sprintf("lease %s/%s remains", lock.Namespace, lock.Name))
+	}
+	return marks, nil
+}
+
+// Detached reports whether a pod is owned by a Deployment directly, as it is only while ebb moves it.
+func Detached(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "Deployment" })
+}
+
+func ebbKeys(kind string, object metav1.ObjectMeta) (marks []string) {
+	for _, set := range []map[string]string{object.Labels, object.Annotations} {
+		for key := range set {
+			// Users write the last two.
+			if strings.HasPrefix(key, "ebb/") && key != "ebb/allow" && key != "ebb/surge" {
+				marks = append(marks, fmt.Sprintf("%s %s has %s", kind, object.Name, key))
+			}
+		}
+	}
+	return marks
+}

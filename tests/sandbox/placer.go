@@ -1,0 +1,111 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"sync/atomic"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/ebb-project/ebb/tests/sandbox/kubelet"
+	"github.com/ebb-project/ebb/tests/sandbox/tools"
+)
+
+// placer is an admission webhook that binds new pods to chosen nodes.
+// It leaves templates alone, so the real scheduler places every replacement.
+type placer struct {
+	server *httptest.Server
+	called atomic.Bool
+	mu     sync.Mutex
+	next   map[kubelet.Pods][]string
+}
+
+// Place binds the next matching pods that are created to these nodes, one each.
+func (c *Cluster) Place(pods kubelet.Pods, nodes ...string) {
+	c.placer.mu.Lock()
+	defer c.placer.mu.Unlock()
+	c.placer.next[pods] = nodes
+}
+
+func startPlacer(ctx context.Context, client kubernetes.Interface) (*placer, error) {
+	p := &placer{next: map[kubelet.Pods][]string{}}
+	p.server = httptest.NewUnstartedServer(p)
+	p.server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	p.server.StartTLS()
+	_, err := client.AdmissionregistrationV1().MutatingWebhookConfigurations().Create(ctx, &registrationv1.MutatingWebhookConfiguration{
+		ObjectMeta: metav1.ObjectMeta{Name: "sandbox-placer"},
+		Webhooks: []registrationv1.MutatingWebhook{{
+			Name: "placer.sandbox.invalid", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(registrationv1.SideEffectClassNoneOnDryRun),
+			ClientConfig: registrationv1.WebhookClientConfig{
+				URL: &p.server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.server.Certificate().Raw}),
+			},
+			Rules: []registrationv1.RuleWithOperations{{
+				Operations: []registrationv1.OperationType{registrationv1.Create},
+				Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
+			}},
+		}},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return p, err
+	}
+	template := Workload{Name: "probe"}.template()
+	probe := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: template.Spec}
+	return p, tools.Until(ctx, func() error {
+		_, err := client.CoreV1().Pods(metav1.NamespaceDefault).Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		if err == nil && !p.called.Load() {
+			return errors.New("the API server does not call the placement webhook")
+		}
+		return err
+	})
+}
+
+func (p *placer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	p.called.Store(true)
+	var review admissionv1.AdmissionReview
+	var pod corev1.Pod
+	if json.NewDecoder(r.Body).Decode(&review) != nil || review.Request == nil || json.Unmarshal(review.Request.Object.Raw, &pod) != nil {
+		http.Error(w, "expected an admission review of a pod", http.StatusBadRequest)
+		return
+	}
+	response := &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
+	pod.Namespace = review.Request.Namespace
+	if dryRun := review.Request.DryRun; dryRun == nil || !*dryRun {
+		if node := p.take(&pod); node != "" {
+			response.PatchType = new(admissionv1.PatchTypeJSONPatch)
+			response.Patch = fmt.Appendf(nil, `[{"op":"add","path":"/spec/nodeName","value":%q}]`, node)
+		}
+	}
+	_ = json.NewEncoder(w).Encode(admissionv1.AdmissionReview{TypeMeta: review.TypeMeta, Response: response}) // The caller reports a lost reply.
+}
+
+func (p *placer) take(pod *corev1.Pod) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for pods, nodes := range p.next {
+		if len(nodes) == 0 {
+			delete(p.next, pods)
+		} else if pods.Match(pod) {
+			p.next[pods] = nodes[1:]
+			return nodes[0]
+		}
+	}
+	return ""
+}
+
+func (p *placer) forget() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	clear(p.next)
+}

@@ -1,0 +1,218 @@
+package scenario
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ebb-project/ebb/tests/sandbox"
+	"github.com/ebb-project/ebb/tests/sandbox/fleet"
+	"github.com/ebb-project/ebb/tests/sandbox/kubelet"
+)
+
+var factCommands = map[string]Command{
+	"nodes":   about("all|POOL|NODE", nodeFacts),
+	"pods":    about("PODS", podFacts),
+	"cloud":   about("POOL|MACHINE", cloudFacts),
+	"watched": about("WORKLOAD|all", watchedFacts),
+	"calls":   {"CLAIM [CLAIM]...", calls},
+	"requests": {"AGENT CLAIM [CLAIM]...", func(_ context.Context, s *Script, args []string) error {
+		requests, err := s.Requests()
+		return errors.Join(err, check(args[1:], func(what string) (int, error) { return countRequests(requests, args[0], what), nil }))
+	}},
+	"clean": {"", func(ctx context.Context, s *Script, _ []string) error {
+		marks, err := s.Marks(ctx)
+		if len(marks) > 0 {
+			return errors.New(strings.Join(marks, "; "))
+		}
+		return err
+	}},
+	"verdict": {"", func(ctx context.Context, s *Script, _ []string) error {
+		err := s.Verdict(ctx)
+		if err != nil {
+			s.Print(err.Error()+"\n", "")
+		}
+		return err
+	}},
+}
+
+// facts are named counts, about which a scenario makes claims such as ready=3 or pending<=1.
+type facts map[string]int
+
+func (f facts) tally(observed map[string]bool, present bool) {
+	for name, holds := range observed {
+		f[name] += 0
+		if holds && present {
+			f[name]++
+		}
+	}
+}
+
+func about(subject string, gather func(context.Context, *Script, string) (facts, error)) Command {
+	return Command{subject + " CLAIM [CLAIM]...", func(ctx context.Context, s *Script, args []string) error {
+		known, err := gather(ctx, s, args[0])
+		if err != nil {
+			return err
+		}
+		err = check(args[1:], func(name string) (int, error) {
+			if n, ok := known[name]; ok {
+				return n, nil
+			}
+			return 0, mistakef("there is no count %q", name)
+		})
+		if err != nil {
+			return fmt.Errorf("%w\n%s: %v", err, args[0], map[string]int(known))
+		}
+		return nil
+	}}
+}
+
+var claimPattern = regexp.MustCompile(`^([^<>=]+)(=|<=|>=|<|>)(\d+)$`)
+
+func check(claims []string, count func(name string) (int, error)) (failures error) {
+	for _, claim := range claims {
+		parts := claimPattern.FindStringSubmatch(claim)
+		if parts == nil {
+			return mistakef("%q is not a claim such as ready=3 or pending<=1", claim)
+		}
+		want, _ := strconv.Atoi(parts[3]) // The pattern lets only digits through.
+		got, err := count(parts[1])
+		if err != nil {
+			return err
+		}
+		if holds := map[string]bool{"=": got == want, "<=": got <= want, ">=": got >= want, "<": got < want, ">": got > want}; !holds[parts[2]] {
+			failures = errors.Join(failures, fmt.Errorf("want %s, but it is %d", claim, got))
+		}
+	}
+	return failures
+}
+
+func nodeFacts(ctx context.Context, s *Script, subject string) (facts, error) {
+	observe := func(node *corev1.Node) map[string]bool {
+		_, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]
+		return map[string]bool{
+			"total": true, "ready": sandbox.NodeReady(node), "not-ready": !sandbox.NodeReady(node),
+			"cordoned": node.Spec.Unschedulable, "excluded": excluded, "attached": len(node.Status.VolumesAttached) > 0,
+		}
+	}
+	nodes, err := s.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	f, name := facts{}, s.node(subject)
+	f.tally(observe(&corev1.Node{}), false)
+	for _, node := range nodes.Items {
+		id, _ := s.Kubelets.Identity(node.Name)
+		f.tally(observe(&node), subject == "all" || subject == id.Group || name == node.Name)
+	}
+	return f, err
+}
+
+func podFacts(ctx context.Context, s *Script, subject string) (facts, error) {
+	observe := func(pod *corev1.Pod) map[string]bool {
+		live := kubelet.Running(pod)
+		return map[string]bool{
+			"total": true, "live": live, "ready": live && kubelet.IsReady(pod), "unready": live && pod.Status.Phase == corev1.PodRunning && !kubelet.IsReady(pod),
+			"pending": live && pod.Status.Phase == corev1.PodPending, "unscheduled": live && pod.Spec.NodeName == "",
+			"terminating": pod.DeletionTimestamp != nil, "succeeded": pod.Status.Phase == corev1.PodSucceeded, "detached": live && sandbox.Detached(pod),
+		}
+	}
+	pods, err := s.pods(ctx, subject)
+	f := facts{}
+	f.tally(observe(&corev1.Pod{}), false)
+	for _, pod := range pods {
+		f.tally(observe(&pod), true)
+	}
+	return f, err
+}
+
+func cloudFacts(_ context.Context, s *Script, subject string) (facts, error) {
+	f := facts{}
+	cloud, machine, err := s.machine(subject)
+	machines := []*fleet.Machine{&machine}
+	concerns := func(e fleet.Event) bool { return e.Machine == machine.ID }
+	if err != nil {
+		var group fleet.Group
+		if cloud, group, err = s.group(subject); err != nil {
+			return nil, fmt.Errorf("no cloud has a group or machine %q", subject)
+		}
+		f["desired"], f["pool-count"], machines = group.Desired, group.PoolCount, group.Machines
+		concerns = func(e fleet.Event) bool { return e.Group == group.Name }
+	}
+	f.tally(machineFacts(&fleet.Machine{}), false)
+	for _, m := range machines {
+		f.tally(machineFacts(m), true)
+	}
+	f.tally(eventFacts(fleet.Event{}), false)
+	for _, e := range cloud.Events() {
+		f.tally(eventFacts(e), concerns(e))
+	}
+	return f, nil
+}
+
+func machineFacts(m *fleet.Machine) map[string]bool {
+	observed := map[string]bool{"machines": m.State != fleet.Terminated, "parked": m.Parked, "protected": m.Protected}
+	for _, state := range []fleet.State{fleet.Pending, fleet.Running, fleet.Stopping, fleet.Stopped, fleet.Terminating, fleet.Failed} {
+		observed[string(state)] = m.State == state
+	}
+	return observed
+}
+
+func eventFacts(e fleet.Event) map[string]bool {
+	observed := map[string]bool{}
+	for _, fate := range []fleet.Fate{fleet.Launched, fleet.Started, fleet.TurnedOff, fleet.Removed, fleet.LaunchFailed} {
+		observed[string(fate)] = e.Fate == fate
+		for _, cause := range []fleet.Cause{fleet.ByID, fleet.ByCount, fleet.ScaleIn, fleet.Rebalanced, fleet.Health, fleet.Outside} {
+			observed[string(fate)+":"+string(cause)] = e.Fate == fate && e.Cause == cause
+		}
+	}
+	return observed
+}
+
+func watchedFacts(ctx context.Context, s *Script, subject string) (facts, error) {
+	report, err := s.Watcher.Report(ctx)
+	if err != nil {
+		return nil, err
+	}
+	concerns := func(key string) bool {
+		return subject == "all" || key == subject || strings.HasSuffix(key, "/"+subject)
+	}
+	f := facts{"moves": 0, "repeats": 0}
+	for key, n := range report.Moves {
+		if concerns(key) {
+			f["moves"] += n
+			f["repeats"] += report.Repeats[key]
+		}
+	}
+	// Without a Service that was once up there is no such count, so gaps=0 cannot pass by accident.
+	for key, gaps := range report.Gaps {
+		if concerns(key) {
+			f["gaps"] += len(gaps)
+		}
+	}
+	return f, nil
+}
+
+func calls(_ context.Context, s *Script, args []string) error {
+	cloud, claims, err := s.cloudOf(args)
+	if err != nil {
+		return err
+	}
+	return check(claims, func(action string) (int, error) { return cloud.Faults.Count(action), nil })
+}
+
+// countRequests takes VERB[:RESOURCE], where VERB may also be "read", "write" or "*".
+func countRequests(requests []sandbox.Request, agent, what string) (n int) {
+	verb, resource, _ := strings.Cut(what, ":")
+	for _, r := range requests {
+		class := map[bool]string{true: "write", false: "read"}[r.Writes()]
+		if r.Agent == agent && slices.Contains([]string{"*", class, r.Verb}, verb) && (resource == "" || resource == r.Resource) {
+			n++
+		}
+	}
+	return n
+}
