@@ -1,0 +1,31 @@
+// Package plan decides which nodes go and what stands in the way. It is a pure function of its Input.
+package plan
+
+import (
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ebb-project/ebb/internal/cloud"
+	"github.com/ebb-project/ebb/internal/snapshot"
+	"github.com/ebb-project/ebb/operation"
+)
+
+// Input is everything that a plan depends on.
+type Input struct {
+	Request operation.Request
+	Cluster *snapshot.Cluster
+	// Pools are in order of preference. For Remove they hold the groups of the named nodes; for Drain, nothing.
+	Pools []Pool
+	// Keys gives the machine of each Node whose providerID a cloud recognises, by node name.
+	Keys map[string]cloud.MachineKey
+	// Chosen fixes what goes: the nodes of a Remove or a Drain, or an approved plan's when it is checked again.
+	// Name and Machine are set where they exist.
+	Chosen []operation.NodePlan
+	// Self are the pods that the operation itself needs: the worker's and Temporal's.
+	Self []types.NamespacedName
+}
+
+// Pool is what a person names: one group, or all that share a pool label.
+type Pool struct {
+	Name   string
+	Groups []cloud.Group
+}

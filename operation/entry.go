@@ -1,0 +1,128 @@
+package operation
+
+import (
+	"slices"
+	"time"
+)
+
+// EntryType says what an Entry records.
+type EntryType string
+
+// The types of entry, with the fields that each sets.
+const (
+	EntryRequested EntryType = "requested" // Request, By, Schedule, Deadline
+	EntryPlanned   EntryType = "planned"   // Plan
+	EntryAwaiting  EntryType = "awaiting-approval"
+	EntryApproved  EntryType = "approved" // By
+	EntryLocked    EntryType = "locked"
+	EntryNodes     EntryType = "nodes"    // Nodes, Moves
+	EntrySupplied  EntryType = "supplied" // Supply, Nodes
+	EntryRepaired  EntryType = "repaired" // Findings
+	EntryPaused    EntryType = "paused"   // By
+	EntryResumed   EntryType = "resumed"  // By
+	EntryStopping  EntryType = "stopping" // Message; By for a cancel
+	EntryNote      EntryType = "note"     // Message
+	EntryEnded     EntryType = "ended"    // State, Message, Invalid, Blockers, Leftovers
+)
+
+// Entry is one line of an operation's journal. Entries are markers in the workflow's history,
+// so an operation can be read with no worker; its Result is all of them applied in order.
+type Entry struct {
+	At        time.Time `json:"at"`
+	Type      EntryType `json:"type"`
+	By        Identity  `json:"by,omitzero"`
+	Message   string    `json:"message,omitempty"`
+	Request   *Request  `json:"request,omitempty"`
+	Schedule  string    `json:"schedule,omitempty"`
+	Deadline  time.Time `json:"deadline,omitzero"`
+	Plan      *Plan     `json:"plan,omitempty"`
+	Nodes     []Node    `json:"nodes,omitempty"`
+	Moves     []Move    `json:"moves,omitempty"`
+	Supply    *Supply   `json:"supply,omitempty"`
+	Findings  []Finding `json:"findings,omitempty"`
+	State     State     `json:"state,omitempty"`
+	Invalid   bool      `json:"invalid,omitempty"`
+	Blockers  []Blocker `json:"blockers,omitempty"`
+	Leftovers []string  `json:"leftovers,omitempty"`
+}
+
+// Move lists the pods that left one node, as NAMESPACE/NAME.
+type Move struct {
+	Node string   `json:"node"`
+	Pods []string `json:"pods"`
+}
+
+// NewResult is the Result of an operation with an empty journal.
+func NewResult(id string) Result {
+	return Result{ID: id, State: Running, Nodes: []Node{}, Blockers: []Blocker{}}
+}
+
+// Apply advances the result by one entry.
+func (r *Result) Apply(e Entry) {
+	switch e.Type {
+	case EntryRequested:
+		r.Kind, r.Summary, r.Pools, r.Reason = e.Request.Kind, e.Request.Summary(), e.Request.Pools, e.Request.Reason
+		r.By, r.Schedule, r.Started, r.Deadline = e.By, e.Schedule, e.At, e.Deadline
+	case EntryPlanned:
+		r.adopt(e.Plan)
+	case EntryAwaiting:
+		r.State = AwaitingApproval
+	case EntryApproved:
+		r.State, r.ApprovedBy = Running, e.By
+	case EntryPaused:
+		r.State = Paused
+	case EntryResumed, EntryStopping:
+		r.State = Running
+	case EntrySupplied:
+		r.Supplies = append(r.Supplies, *e.Supply)
+	case EntryRepaired:
+		r.Findings = e.Findings
+	case EntryEnded:
+		r.State, r.Message, r.Invalid, r.Leftovers, r.Ended = e.State, e.Message, e.Invalid, e.Leftovers, e.At
+		r.Blockers = append(r.Blockers, e.Blockers...)
+	}
+	for _, node := range e.Nodes {
+		if i := r.indexOf(node); i >= 0 {
+			r.Nodes[i] = node
+		} else {
+			r.Nodes = append(r.Nodes, node)
+		}
+	}
+}
+
+func (r *Result) adopt(plan *Plan) {
+	r.Plan, r.Findings = plan, plan.Findings
+	r.Blockers = append(r.Blockers, plan.Blockers...)
+	for _, node := range plan.Nodes {
+		r.Nodes = append(r.Nodes, Node{Name: node.Name, Machine: node.Machine, State: NodePlanned, Pods: node.Pods})
+	}
+	if len(r.Pools) > 0 {
+		return
+	}
+	for _, group := range plan.Groups {
+		if !slices.Contains(r.Pools, group.Pool) {
+			r.Pools = append(r.Pools, group.Pool)
+		}
+	}
+}
+
+func (r *Result) indexOf(node Node) int {
+	return slices.IndexFunc(r.Nodes, func(n Node) bool { return n.Name == node.Name && n.Machine == node.Machine })
+}
+
+// WithProgress returns the result with the live figures of running steps laid over it.
+func (r Result) WithProgress(steps []Progress) Result {
+	r.Nodes = slices.Clone(r.Nodes)
+	for _, step := range steps {
+		if step.Note != "" {
+			r.Message = step.Note
+		}
+		for _, live := range step.Nodes {
+			i := slices.IndexFunc(r.Nodes, func(n Node) bool { return n.Name == live.Name && n.State == NodeCordoned })
+			if i >= 0 {
+				r.Nodes[i].Pods, r.Nodes[i].Moved, r.Nodes[i].Note = live.Pods, live.Moved, live.Note
+			}
+		}
+	}
+	return r
+}

@@ -1,0 +1,74 @@
+package operation
+
+// Pool is one cloud group as `ebb pools` shows it.
+type Pool struct {
+	// Name is the pool label's value, or else the group's name.
+	Name     string `json:"name"`
+	Group    string `json:"group"`
+	ID       string `json:"id"`
+	Cloud    string `json:"cloud"`
+	Min      int    `json:"min"`
+	Desired  int    `json:"desired"`
+	Max      int    `json:"max"`
+	Ready    int    `json:"ready"`
+	NotReady int    `json:"notReady"`
+	Parked   int    `json:"parked"`
+	// ParkedMachines are the ids of the parked machines.
+	ParkedMachines []string `json:"parkedMachines,omitempty"`
+	// CPU is in millicores and Memory in bytes.
+	CPU    Usage `json:"cpu"`
+	Memory Usage `json:"memory"`
+}
+
+// Usage is how much of a resource pods request, of what nodes offer.
+type Usage struct {
+	Requested   int64 `json:"requested"`
+	Allocatable int64 `json:"allocatable"`
+}
+
+// Explanation says why nodes can or cannot go.
+type Explanation struct {
+	Cluster string `json:"cluster"`
+	// Subject is the node or pool that was asked about.
+	Subject string    `json:"subject"`
+	Nodes   []Verdict `json:"nodes"`
+	// Notes concern the pool as a whole, such as why consolidation is waiting.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Verdict is what removing one node alone would meet.
+type Verdict struct {
+	Node     string    `json:"node"`
+	Machine  string    `json:"machine,omitempty"`
+	Pods     int       `json:"pods"`
+	Blockers []Blocker `json:"blockers"`
+	// Waits would delay the removal without refusing it.
+	Waits    []Wait   `json:"waits,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Wait is something that a removal would wait for.
+type Wait struct {
+	Object  string `json:"object"`
+	Message string `json:"message"`
+	// Clears is set when the wait will end without a person.
+	Clears bool `json:"clears"`
+}
+
+// CheckStatus is the outcome of a Check.
+type CheckStatus string
+
+// The outcomes of a check.
+const (
+	CheckOK      CheckStatus = "ok"
+	CheckWarning CheckStatus = "warning"
+	CheckFailed  CheckStatus = "failed"
+)
+
+// Check is one line of `ebb doctor`.
+type Check struct {
+	Name   string      `json:"name"`
+	Status CheckStatus `json:"status"`
+	Detail string      `json:"detail"`
+	Fix    string      `json:"fix,omitempty"`
+}

@@ -1,0 +1,93 @@
+package operation
+
+// Plan is what a person approves.
+type Plan struct {
+	// Cluster is the cluster's name as people know it.
+	Cluster string `json:"cluster"`
+	// Groups are the cloud groups concerned, in order of preference. A drain has none.
+	Groups []GroupPlan `json:"groups,omitempty"`
+	// Nodes are those that go.
+	Nodes []NodePlan `json:"nodes,omitempty"`
+	// Findings are what Reconcile found.
+	Findings []Finding `json:"findings,omitempty"`
+	// Loads are the busiest survivors, and Total is all Survivors together.
+	Loads     []Load   `json:"loads,omitempty"`
+	Total     Load     `json:"total,omitzero"`
+	Survivors int      `json:"survivors,omitempty"`
+	Warnings  []string `json:"warnings,omitempty"`
+	// Blockers refuse the operation; Allowed are those that consent lifted. Omitted counts any left off the two lists.
+	Blockers []Blocker `json:"blockers,omitempty"`
+	Allowed  []Blocker `json:"allowed,omitempty"`
+	Omitted  int       `json:"omitted,omitempty"`
+	// Idle says why there is nothing to do.
+	Idle string `json:"idle,omitempty"`
+}
+
+// GroupPlan is what the plan does to one cloud group.
+type GroupPlan struct {
+	ID    string `json:"id"`
+	Name  string `json:"name"`
+	Pool  string `json:"pool"`
+	Cloud string `json:"cloud"`
+	Mode  Mode   `json:"mode,omitempty"`
+	Min   int    `json:"min"`
+	Max   int    `json:"max"`
+	// Desired is the cloud's count, Size the machines that exist and are not parked, and Target the size aimed at.
+	Desired int `json:"desired"`
+	Size    int `json:"size"`
+	Target  int `json:"target"`
+	Parked  int `json:"parked,omitempty"`
+}
+
+// NodePlan is one node that goes. Name is empty for a machine that has no Node.
+type NodePlan struct {
+	Name       string `json:"name"`
+	UID        string `json:"uid,omitempty"`
+	Machine    string `json:"machine,omitempty"`
+	MachineUID string `json:"machineUID,omitempty"`
+	// Group indexes Plan.Groups.
+	Group int    `json:"group,omitempty"`
+	Zone  string `json:"zone,omitempty"`
+	// Pods counts the pods that must move.
+	Pods int `json:"pods"`
+	// Why says why this node and not another.
+	Why string `json:"why,omitempty"`
+}
+
+// Load is the percentage of a node's allocatable CPU and memory that pods request.
+type Load struct {
+	Node         string `json:"node,omitempty"`
+	CPUBefore    int    `json:"cpuBefore"`
+	CPUAfter     int    `json:"cpuAfter"`
+	MemoryBefore int    `json:"memoryBefore"`
+	MemoryAfter  int    `json:"memoryAfter"`
+}
+
+// FindingKind classifies a difference between cluster, cloud and Temporal.
+type FindingKind string
+
+// The kinds of finding. Those from DeadKubelet on are only reported.
+const (
+	GhostNode       FindingKind = "ghost-node"
+	StaleCordon     FindingKind = "stale-cordon"
+	DetachedPod     FindingKind = "detached-pod"
+	StaleLock       FindingKind = "stale-lock"
+	StaleProtection FindingKind = "stale-protection"
+	HalfParked      FindingKind = "half-parked"
+	UnmetRequest    FindingKind = "unmet-request"
+	DeadKubelet     FindingKind = "dead-kubelet"
+	NeverJoined     FindingKind = "never-joined"
+	Unmatched       FindingKind = "unmatched"
+	Interrupted     FindingKind = "interrupted"
+)
+
+// Finding is one thing that Reconcile found.
+type Finding struct {
+	Kind    FindingKind `json:"kind"`
+	Object  string      `json:"object"`
+	UID     string      `json:"uid,omitempty"`
+	Message string      `json:"message"`
+	// Repair says what will be done; it is empty for a finding that is only reported.
+	Repair   string `json:"repair,omitempty"`
+	Repaired bool   `json:"repaired,omitempty"`
+}

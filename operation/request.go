@@ -1,0 +1,110 @@
+// Package operation holds the input and result types of ebb's workflows.
+// With the workflow names in package workflows, it is the Go API that ebb offers.
+package operation
+
+import "time"
+
+// Kind says what an operation does.
+type Kind string
+
+// The kinds of operation.
+const (
+	Scale       Kind = "scale"
+	Remove      Kind = "remove"
+	Drain       Kind = "drain"
+	Consolidate Kind = "consolidate"
+	Reconcile   Kind = "reconcile"
+)
+
+// Mode says what becomes of an emptied machine.
+type Mode string
+
+// The modes. The empty Mode leaves the choice to the pool.
+const (
+	Delete     Mode = "delete"
+	Deallocate Mode = "deallocate"
+)
+
+// Limits past which a request is refused.
+const (
+	// MaxNodes is the most machines that one operation removes, drains, adds or repairs.
+	MaxNodes = 1000
+	// MaxPools is the most pools that one operation names.
+	MaxPools = 20
+	// MaxConsents is the most --allow values.
+	MaxConsents = 200
+	// MaxReason is the longest reason, in bytes.
+	MaxReason = 1000
+)
+
+// Request is the input of every operation.
+type Request struct {
+	Kind Kind `json:"kind"`
+	// Cluster is the UID of the cluster's kube-system namespace. If set, no other cluster's worker runs the operation.
+	Cluster string `json:"cluster,omitempty"`
+
+	// Pools are in order of preference.
+	Pools []string `json:"pools,omitempty"`
+	// Nodes are node names or machine ids.
+	Nodes          []string `json:"nodes,omitempty"`
+	IgnoreNotFound bool     `json:"ignoreNotFound,omitempty"`
+	// To is the size that Scale leaves. It is a pointer so that a missing size is never taken for zero.
+	To         *int `json:"to,omitempty"`
+	Priorities bool `json:"priorities,omitempty"`
+	Replace    bool `json:"replace,omitempty"`
+	Mode       Mode `json:"mode,omitempty"`
+
+	Allow Consents `json:"allow,omitempty"`
+	// MaxRemove caps the machines removed; nil is no cap.
+	MaxRemove *int `json:"maxRemove,omitempty"`
+	// Headroom is the percentage of the survivors' CPU and memory that must stay unrequested.
+	Headroom int `json:"headroom,omitempty"`
+	// Min is the size under which Consolidate does not go.
+	Min      int           `json:"min,omitempty"`
+	Cooldown time.Duration `json:"cooldown,omitempty"`
+
+	// Timeout of zero is no deadline.
+	Timeout  time.Duration `json:"timeout,omitempty"`
+	Parallel Parallel      `json:"parallel,omitempty"`
+	// LBWait of nil is 30 s where the cluster has a LoadBalancer Service, else none.
+	LBWait *time.Duration `json:"lbWait,omitempty"`
+	// ProvisionTimeout of zero is DefaultProvisionTimeout.
+	ProvisionTimeout time.Duration `json:"provisionTimeout,omitempty"`
+	Drain            DrainOptions  `json:"drain,omitzero"`
+
+	// Approved is --yes. Without it the operation waits for approval.
+	Approved bool     `json:"approved,omitempty"`
+	By       Identity `json:"by,omitzero"`
+	Reason   string   `json:"reason,omitempty"`
+}
+
+// DefaultProvisionTimeout is how long a machine may take to become a Ready node.
+const DefaultProvisionTimeout = 15 * time.Minute
+
+// DrainOptions are the settings that Drain shares with kubectl drain.
+type DrainOptions struct {
+	Selector    string `json:"selector,omitempty"`
+	PodSelector string `json:"podSelector,omitempty"`
+	// GracePeriod, in seconds, replaces each pod's own.
+	GracePeriod *int64 `json:"gracePeriod,omitempty"`
+	// SkipWaitForDelete stops waiting for pods whose deletion is overdue by this long.
+	SkipWaitForDelete time.Duration `json:"skipWaitForDelete,omitempty"`
+	ChunkSize         int64         `json:"chunkSize,omitempty"`
+}
+
+// Identity names a person or program.
+type Identity struct {
+	Name string `json:"name"`
+	// Verified is set when the Kubernetes API server gave the name to the command; otherwise it is only claimed.
+	Verified bool `json:"verified"`
+}
+
+func (i Identity) String() string {
+	switch {
+	case i.Name == "":
+		return "an unnamed caller"
+	case i.Verified:
+		return i.Name + " (verified)"
+	}
+	return i.Name + " (claimed)"
+}

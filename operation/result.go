@@ -1,0 +1,116 @@
+package operation
+
+import (
+	"slices"
+	"time"
+)
+
+// State is where an operation stands.
+type State string
+
+// The states of an operation.
+const (
+	Planned          State = "planned"
+	AwaitingApproval State = "awaiting-approval"
+	Running          State = "running"
+	Paused           State = "paused"
+	Succeeded        State = "succeeded"
+	Partial          State = "partial"
+	Refused          State = "refused"
+	Failed           State = "failed"
+	Cancelled        State = "cancelled"
+)
+
+// Final reports whether the operation has ended.
+func (s State) Final() bool {
+	return slices.Contains([]State{Succeeded, Partial, Refused, Failed, Cancelled}, s)
+}
+
+// NodeState is a node's step in the pipeline.
+type NodeState string
+
+// The states of a node, in the order that it meets them.
+const (
+	NodePlanned     NodeState = "planned"
+	NodeCordoned    NodeState = "cordoned"
+	NodeEmptied     NodeState = "emptied"
+	NodeExcluded    NodeState = "leaving-load-balancers"
+	NodeRemoving    NodeState = "removing"
+	NodeDeleted     NodeState = "deleted"
+	NodeDeallocated NodeState = "deallocated"
+	NodeDrained     NodeState = "drained"
+	// NodeKept was given back: uncordoned, with its machine untouched.
+	NodeKept NodeState = "kept"
+
+	NodeResumed     NodeState = "resumed"
+	NodeLaunched    NodeState = "launched"
+	NodeNeverJoined NodeState = "never-joined"
+)
+
+// Result is the state of an operation: the output of its workflow, and what -o json prints.
+type Result struct {
+	ID       string    `json:"id"`
+	Kind     Kind      `json:"kind"`
+	State    State     `json:"state"`
+	Nodes    []Node    `json:"nodes"`
+	Blockers []Blocker `json:"blockers"`
+
+	// Summary is the request in a few words, and Message the outcome.
+	Summary string `json:"summary,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Invalid is set when the request itself was wrong, as with an unknown pool.
+	Invalid    bool      `json:"invalid,omitempty"`
+	Pools      []string  `json:"pools,omitempty"`
+	By         Identity  `json:"by,omitzero"`
+	ApprovedBy Identity  `json:"approvedBy,omitzero"`
+	Reason     string    `json:"reason,omitempty"`
+	Schedule   string    `json:"schedule,omitempty"`
+	Started    time.Time `json:"started,omitzero"`
+	Deadline   time.Time `json:"deadline,omitzero"`
+	Ended      time.Time `json:"ended,omitzero"`
+
+	Plan     *Plan     `json:"plan,omitempty"`
+	Supplies []Supply  `json:"supplies,omitempty"`
+	Findings []Finding `json:"findings,omitempty"`
+	// Leftovers say what a rollback could not undo.
+	Leftovers []string `json:"leftovers,omitempty"`
+}
+
+// Node is one node's part in an operation.
+type Node struct {
+	Name    string    `json:"name"`
+	Machine string    `json:"machine"`
+	State   NodeState `json:"state"`
+	// Moved of Pods have left the node.
+	Pods  int `json:"pods"`
+	Moved int `json:"moved"`
+	// Note says what the node waits for, or why it was kept.
+	Note string `json:"note,omitempty"`
+}
+
+// Label is the node's name, or the machine's id when it has no Node.
+func (n Node) Label() string {
+	if n.Name == "" {
+		return n.Machine
+	}
+	return n.Name
+}
+
+// Supply is what one group gave when asked to grow.
+type Supply struct {
+	Pool  string `json:"pool"`
+	Group string `json:"group"`
+	Asked int    `json:"asked"`
+	Ready int    `json:"ready"`
+	// Reason is why it gave less, in the cloud's words where it has any.
+	Reason  string  `json:"reason,omitempty"`
+	Seconds float64 `json:"seconds"`
+}
+
+// Progress is what a running step says of itself. It travels in heartbeats and adds nothing to the history.
+type Progress struct {
+	// Nodes are those being emptied, with Name, Pods, Moved and Note set.
+	Nodes []Node `json:"nodes,omitempty"`
+	// Note is a wait that concerns no single node.
+	Note string `json:"note,omitempty"`
+}
