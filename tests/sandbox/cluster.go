@@ -41,10 +41,8 @@ type Cluster struct {
 // StartCluster starts etcd, the API server, the controller manager and the scheduler.
 func StartCluster(ctx context.Context) (*Cluster, error) {
 	// Building a program can take longer than any wait below, so it comes first.
-	for _, name := range []string{"etcd", "kube-apiserver", "kubectl"} {
-		if _, err := tools.Find(name); err != nil {
-			return nil, err
-		}
+	if err := tools.FindControlPlane(); err != nil {
+		return nil, err
 	}
 	dir, err := os.MkdirTemp("", "ebb-cluster-")
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -72,6 +73,13 @@ func about(subject string, gather func(context.Context, *Script, string) (facts,
 		}
 		return nil
 	}}
+}
+
+// AddFacts gives this scenario a command that checks claims about a subject's counts.
+func (s *Script) AddFacts(name string, gather func(ctx context.Context, subject string) (map[string]int, error)) {
+	s.commands = maps.Clone(s.commands)
+	s.commands[name] = about("SUBJECT", func(ctx context.Context, _ *Script, subject string) (facts, error) { return gather(ctx, subject) })
+	s.ts.SetCmd(name, dispatch(name))
 }
 
 var claimPattern = regexp.MustCompile(`^([^<>=]+)(=|<=|>=|<|>)(\d+)$`)

@@ -38,9 +38,7 @@ func Run(t *testing.T, dir string, extra map[string]Command) {
 	}
 	params := testscript.Params{RequireExplicitExec: true, Cmds: map[string]func(*testscript.TestScript, bool, []string){}}
 	for name := range commands {
-		params.Cmds[name] = func(ts *testscript.TestScript, negated bool, args []string) {
-			ts.Value(scriptKey{}).(*Script).line(ts, negated, append([]string{name}, args...))
-		}
+		params.Cmds[name] = dispatch(name)
 	}
 	files := map[string]string{}
 	err := filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
@@ -56,8 +54,8 @@ func Run(t *testing.T, dir string, extra map[string]Command) {
 	if err != nil || len(files) == 0 {
 		t.Fatalf("no scenarios in %s: %v", dir, err)
 	}
-	bin, err := linkPrograms(t.TempDir())
-	if err != nil {
+	bin := t.TempDir()
+	if err := tools.LinkClients(bin); err != nil {
 		t.Fatal(err)
 	}
 	params.Setup = func(env *testscript.Env) error {
@@ -67,22 +65,13 @@ func Run(t *testing.T, dir string, extra map[string]Command) {
 	testscript.Run(t, params)
 }
 
-func linkPrograms(dir string) (string, error) {
-	ebb, err := tools.Ebb()
-	if err != nil {
-		return "", err
-	}
-	kubectl, err := tools.Find("kubectl")
-	if err != nil {
-		return "", err
-	}
-	for name, target := range map[string]string{"ebb": ebb, "kubectl-ebb": ebb, "kubectl": kubectl} {
-		err = errors.Join(err, os.Symlink(target, filepath.Join(dir, name)))
-	}
-	return dir, err
-}
-
 type scriptKey struct{}
+
+func dispatch(name string) func(*testscript.TestScript, bool, []string) {
+	return func(ts *testscript.TestScript, negated bool, args []string) {
+		ts.Value(scriptKey{}).(*Script).line(ts, negated, append([]string{name}, args...))
+	}
+}
 
 var assignment = regexp.MustCompile(`\b(\w+)=`)
 
@@ -101,7 +90,7 @@ func setUp(t testing.TB, env *testscript.Env, file, bin string, commands map[str
 	}
 	home := filepath.Join(env.WorkDir, "home")
 	env.Vars = append(env.Vars, s.Env()...)
-	env.Vars = append(env.Vars, "HOME="+home, "ROOT="+root, "EBB_STATE_DIR="+filepath.Join(env.WorkDir, "state"),
+	env.Vars = append(env.Vars, "HOME="+home, "ROOT="+root, "TERM=xterm", "EBB_STATE_DIR="+filepath.Join(env.WorkDir, "state"),
 		"KUBECONFIG="+filepath.Join(home, "kubeconfig"), "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 	// testscript cannot list a script's variables, so their names are gathered here.
 	for _, pair := range env.Vars {

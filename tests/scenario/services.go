@@ -90,7 +90,7 @@ type webhook struct {
 
 func (h *webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body) // A scenario sees a short body for itself.
-	_, _ = fmt.Fprintln(&h.bodies, strings.TrimSpace(string(body)))
+	fmt.Fprintln(&h.bodies, strings.TrimSpace(string(body)))
 	if status := h.status.Load(); status != 0 {
 		w.WriteHeader(int(status))
 		return

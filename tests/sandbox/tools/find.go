@@ -20,17 +20,24 @@ const goOnly = "SANDBOX_GO_ONLY"
 type recipe struct {
 	dir      string
 	packages []string
+	// build, if set, makes the program with Go instead.
+	build func(root, name string) (string, error)
 }
 
-var kubernetes = recipe{"kubernetes", []string{"kubernetes-server=1.34.3", "kubernetes-client=1.34.3"}}
+var kubernetes = recipe{"kubernetes", []string{"kubernetes-server=1.34.3", "kubernetes-client=1.34.3"}, buildControlPlane}
 
 var recipes = map[string]recipe{
 	"kube-apiserver":          kubernetes,
 	"kube-controller-manager": kubernetes,
 	"kube-scheduler":          kubernetes,
 	"kubectl":                 kubernetes,
-	"etcd":                    {"etcd", []string{"etcd"}},
-	"temporal":                {"temporal", []string{"temporalio-cli"}},
+	"etcd":                    {"etcd", []string{"etcd"}, buildControlPlane},
+	"temporal":                {"temporal", []string{"temporalio-cli"}, buildTemporal},
+	"moto_server":             {"moto", []string{"moto", "flask", "flask-cors"}, nil},
+	"helm":                    {"helm", []string{"kubernetes-helm"}, nil},
+	"docker-compose":          {"compose", []string{"docker-compose"}, nil},
+	"postgres":                {"postgres", []string{"postgresql"}, nil},
+	"golangci-lint":           {"lint", []string{"golangci-lint=2.12"}, nil},
 }
 
 // Root returns the checkout that holds the working directory.
@@ -63,7 +70,7 @@ var Ebb = sync.OnceValues(func() (string, error) {
 	return path, goBuild(root, path, ".")
 })
 
-// Find returns the path of etcd, kubectl, a control plane program or temporal.
+// Find returns the path of a program that has a recipe.
 // It looks on PATH and in .tools, then installs from conda-forge, then builds with Go.
 // Go cannot build the temporal CLI, so in its place the last step gives temporal-server.
 func Find(name string) (string, error) {
@@ -71,7 +78,7 @@ func Find(name string) (string, error) {
 	if !known {
 		return "", fmt.Errorf("the sandbox has no recipe for %s", name)
 	}
-	prebuilt := os.Getenv(goOnly) == ""
+	prebuilt := os.Getenv(goOnly) == "" || from.build == nil
 	if path, err := exec.LookPath(name); err == nil && prebuilt {
 		return path, nil
 	}
@@ -84,7 +91,7 @@ func Find(name string) (string, error) {
 		return "", err
 	}
 	// Test packages run side by side, and must not see half an installation.
-	lock := flock.New(filepath.Join(dir, from.dir+".lock"))
+	lock := flock.New(filepath.Join(dir, "lock"))
 	if err := lock.Lock(); err != nil {
 		return "", err
 	}
@@ -97,7 +104,36 @@ func Find(name string) (string, error) {
 			return path, nil
 		}
 	}
-	return build(root, name)
+	if from.build == nil {
+		return "", fmt.Errorf("%s is missing: put it, or a working micromamba, on PATH", name)
+	}
+	return from.build(root, name)
+}
+
+// FindControlPlane gets every program that a cluster needs.
+func FindControlPlane() error {
+	for _, name := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"} {
+		if _, err := Find(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// LinkClients puts ebb, its kubectl plugin and kubectl in a directory for PATH.
+func LinkClients(dir string) error {
+	ebb, err := Ebb()
+	if err != nil {
+		return err
+	}
+	kubectl, err := Find("kubectl")
+	if err != nil {
+		return err
+	}
+	for name, target := range map[string]string{"ebb": ebb, "kubectl-ebb": ebb, "kubectl": kubectl} {
+		err = errors.Join(err, os.Symlink(target, filepath.Join(dir, name)))
+	}
+	return err
 }
 
 func (r recipe) install(prefix string) bool {
@@ -108,21 +144,25 @@ func (r recipe) install(prefix string) bool {
 	args := append([]string{"create", "--yes", "--quiet", "--prefix", prefix, "--channel", "conda-forge"}, r.packages...)
 	out, err := exec.Command("micromamba", args...).CombinedOutput()
 	if err != nil {
-		announce("micromamba failed (%v), so Go will build it.\n%s", err, out)
+		announce("micromamba failed: %v\n%s", err, out)
 	}
 	return err == nil
 }
 
-func build(root, name string) (string, error) {
-	bin := filepath.Join(root, ".tools", "go", "bin")
-	if name == "temporal" {
-		path := filepath.Join(bin, "temporal-server")
-		if exists(path) {
-			return path, nil
-		}
-		announce("Building the Temporal server into .tools: about a minute after ebb itself, once.")
-		return path, goBuild(root, path, "./tests/sandbox/temporal-server")
+// built is where Go's builds go, in the checkout.
+const built = ".tools/go/bin"
+
+func buildTemporal(root, _ string) (string, error) {
+	path := filepath.Join(root, built, "temporal-server")
+	if exists(path) {
+		return path, nil
 	}
+	announce("Building the Temporal server into .tools: about a minute after ebb itself, once.")
+	return path, goBuild(root, path, "./tests/sandbox/temporal-server")
+}
+
+func buildControlPlane(root, name string) (string, error) {
+	bin := filepath.Join(root, built)
 	const program = "controlplane"
 	if path := filepath.Join(bin, program); !exists(path) {
 		announce("Building etcd, Kubernetes and kubectl into .tools: about 10 minutes on two cores, once.")
