@@ -36,7 +36,7 @@ func (h *host) serverOptions(services []primitives.ServiceName) []temporal.Serve
 		temporal.WithTLSConfigFactory(serverTLS{h.dir}),
 		temporal.WithLogger(h.log.logger),
 		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
-		temporal.WithChainedFrontendGrpcInterceptors(h.explainDiskFailures, h.endLongPolls, h.wakeScheduler, h.listAfterWrites),
+		temporal.WithChainedFrontendGrpcInterceptors(h.explainDiskFailures, h.endLongPolls, h.involveScheduler, h.listAfterWrites),
 	}
 }
 

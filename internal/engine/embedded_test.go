@@ -94,6 +94,23 @@ func TestSchedulesRunOnlyOnceAWorkerIsResident(t *testing.T) {
 	})
 }
 
+func TestNextCommandListsAScheduleAsPaused(t *testing.T) {
+	dir := newStateDir(t)
+	pauser := open(t, Options{StateDir: dir})
+	schedule, err := pauser.Client.ScheduleClient().Create(t.Context(), client.ScheduleOptions{
+		ID: "nightly", Action: &client.ScheduleWorkflowAction{Workflow: quick, TaskQueue: queue},
+	})
+	require.NoError(t, err)
+	require.NoError(t, schedule.Pause(t.Context(), client.SchedulePauseOptions{}))
+	require.NoError(t, pauser.Close(t.Context()))
+
+	listed, err := open(t, Options{StateDir: dir}).Client.WorkflowService().ListSchedules(t.Context(),
+		&workflowservice.ListSchedulesRequest{Namespace: embeddedNamespace})
+	require.NoError(t, err)
+	require.Len(t, listed.Schedules, 1)
+	require.True(t, listed.Schedules[0].Info.Paused)
+}
+
 func TestFormatNumberStandsForTheLinkedSchemas(t *testing.T) {
 	require.Equal(t, "0.11", sqliteschema.Version, "raise databaseFormat and migrate")
 	require.Equal(t, "0.1", sqliteschema.VisibilityVersion, "raise databaseFormat and migrate")

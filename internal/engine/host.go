@@ -69,36 +69,6 @@ func (h *host) startServices(services ...primitives.ServiceName) (temporal.Serve
 	return server, server.Start()
 }
 
-// runScheduler runs Temporal's system worker, which fires schedules, from when it is first needed
-// until the host stops. Most commands never need it: they start sooner without it, and a command
-// that only reads must set off no schedule.
-func (h *host) runScheduler() error {
-	if !h.awaitNeedForScheduler() {
-		return nil
-	}
-	server, err := h.startServices(primitives.WorkerService)
-	if err != nil {
-		return err
-	}
-	<-h.stopping.Done()
-	return server.Stop()
-}
-
-func (h *host) awaitNeedForScheduler() bool {
-	for {
-		if served, _ := h.dir.served(schedulesQueue); served { // an error is as good as "not yet"
-			return true
-		}
-		select {
-		case <-h.schedulesWanted:
-			return true
-		case <-h.stopping.Done():
-			return false
-		case <-time.After(10 * pollInterval):
-		}
-	}
-}
-
 func (h *host) stop() error {
 	h.beginStopping()
 	h.scheduler.Wait()

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"go.temporal.io/api/serviceerror"
@@ -48,17 +47,6 @@ func handleUntil(ctx, event context.Context, request any, handle grpc.UnaryHandl
 	defer context.AfterFunc(event, cancel)()
 	response, err = handle(ctx, request)
 	return response, err != nil && event.Err() != nil, err
-}
-
-// wakeScheduler starts the system worker for the calls that it has to answer.
-func (h *host) wakeScheduler(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-	if method := api.MethodName(info.FullMethod); strings.HasSuffix(method, "Schedule") || method == "ListScheduleMatchingTimes" {
-		select {
-		case h.schedulesWanted <- struct{}{}:
-		default:
-		}
-	}
-	return handle(ctx, request)
 }
 
 // listAfterWrites makes a listing show everything that happened before it. The server indexes in the

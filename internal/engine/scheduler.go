@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/server/common/api"
+	"go.temporal.io/server/common/primitives"
+	"google.golang.org/grpc"
+)
+
+// scheduleWait bounds how long a change to a schedule waits for the scheduler to take it in.
+const scheduleWait = 3 * time.Second
+
+// runScheduler runs Temporal's system worker, which fires schedules, from when it is first needed
+// until the host stops. Most commands never need it: they start sooner without it, and a command
+// that only reads must set off no schedule.
+func (h *host) runScheduler() error {
+	if !h.awaitNeedForScheduler() {
+		return nil
+	}
+	server, err := h.startServices(primitives.WorkerService)
+	if err != nil {
+		return err
+	}
+	<-h.stopping.Done()
+	return server.Stop()
+}
+
+func (h *host) awaitNeedForScheduler() bool {
+	for {
+		if served, _ := h.dir.served(schedulesQueue); served { // an error is as good as "not yet"
+			return true
+		}
+		select {
+		case <-h.schedulesWanted:
+			return true
+		case <-h.stopping.Done():
+			return false
+		case <-time.After(10 * pollInterval):
+		}
+	}
+}
+
+// involveScheduler starts the system worker for the calls that it has to act on. A change returns
+// only once that worker has taken it in: the host may leave next, and listings would not show it.
+func (h *host) involveScheduler(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	call, aboutOneSchedule := request.(interface {
+		GetNamespace() string
+		GetScheduleId() string
+	})
+	if !aboutOneSchedule {
+		return handle(ctx, request)
+	}
+	select {
+	case h.schedulesWanted <- struct{}{}:
+	default:
+	}
+	response, err := handle(ctx, request)
+	frontend, ok := info.Server.(workflowservice.WorkflowServiceServer)
+	switch api.MethodName(info.FullMethod) {
+	case "CreateSchedule", "UpdateSchedule", "PatchSchedule":
+		if ok && err == nil {
+			ctx, cancel := context.WithTimeout(ctx, scheduleWait)
+			defer cancel()
+			// The scheduler answers this after the change, which is recorded whether it answers or not.
+			_, _ = frontend.DescribeSchedule(ctx,
+				&workflowservice.DescribeScheduleRequest{Namespace: call.GetNamespace(), ScheduleId: call.GetScheduleId()})
+		}
+	}
+	return response, err
+}
