@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	compute "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
 	"github.com/ebb-project/ebb/internal/cloud"
 )
 
@@ -133,7 +135,7 @@ func (e shortageError) Error() string { return e.Message }
 
 // checkMember refuses a live instance outside the group, once the two services have had time to agree.
 func (c *change) checkMember(id string, i instance) error {
-	if i.State == "" && i.power != "shutting-down" && time.Since(c.began) > afterLostReply && !c.sent.holds(terminate, id) {
+	if i.State == "" && i.power != compute.InstanceStateNameShuttingDown && time.Since(c.began) > afterLostReply && !c.sent.holds(terminate, id) {
 		return fmt.Errorf("%w: %s is %s but is not in the group %s; if it was detached, deal with it in EC2", cloud.ErrRejected, id, i.power, c.name)
 	}
 	return nil

@@ -75,12 +75,12 @@ func (p *Provider) Withdraw(ctx context.Context, id cloud.GroupID, record func([
 			return true, nil
 		}
 		stable, err := w.step(ctx, c, v, target)
-		if !stable || w.stableSince.IsZero() {
+		if !stable || err != nil {
 			w.stableSince = time.Time{}
-			if stable {
-				w.stableSince = time.Now()
-			}
 			return false, err
+		}
+		if w.stableSince.IsZero() {
+			w.stableSince = time.Now()
 		}
 		return time.Since(w.stableSince) >= stableFor, nil
 	})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -119,18 +118,16 @@ func (v view) putWouldDelete() bool {
 // putCount sends the pool back as it was read, but for its count. A typed model would drop the
 // fields that it does not know, and AKS would reset them.
 func (s *scaleSet) putCount(ctx context.Context, p *pool, count int) (*operation, error) {
-	var document, properties map[string]json.RawMessage
+	document, properties := map[string]json.RawMessage{}, map[string]json.RawMessage{}
 	if err := json.Unmarshal(p.body, &document); err != nil {
 		return nil, err
 	}
 	if err := json.Unmarshal(document["properties"], &properties); err != nil {
 		return nil, err
 	}
-	changed := map[string]json.RawMessage{}
-	maps.Copy(changed, properties)
-	changed["count"] = json.RawMessage(strconv.Itoa(count))
+	properties["count"] = json.RawMessage(strconv.Itoa(count))
 	var err error
-	if document["properties"], err = json.Marshal(changed); err != nil {
+	if document["properties"], err = json.Marshal(properties); err != nil {
 		return nil, err
 	}
 	return s.begin(ctx, http.MethodPut, p.id, p.Properties.ETag, document)

@@ -34,6 +34,23 @@ type change struct {
 	room      *room
 	setbacks  int
 	nextWrite time.Time
+	// steady is set when two views in a row agree and show nothing under way. One view is several
+	// requests, between which a launch could end; a count is lowered only on a steady one.
+	steady bool
+}
+
+// tally is what two views must agree on to be steady.
+type tally struct {
+	idle                              bool
+	capacity, vms, counted, poolCount int
+}
+
+func (v view) tally() tally {
+	t := tally{idle: !v.busy && !v.moving(), capacity: v.capacity, vms: len(v.vms), counted: len(v.CountedMachines())}
+	if v.pool != nil {
+		t.poolCount = v.pool.Properties.Count
+	}
+	return t
 }
 
 // converge takes the set's turn and runs round on fresh views until it is done.
@@ -45,6 +62,7 @@ func (s *scaleSet) converge(ctx context.Context, round func(*change, view) (bool
 		return ctx.Err()
 	}
 	c := &change{scaleSet: s, began: time.Now()}
+	var previous tally
 	return cloud.Poll(ctx, firstPoll, longestPoll, func() (bool, error) {
 		if c.running != nil {
 			ended, failure := c.running.check(ctx)
@@ -60,6 +78,7 @@ func (s *scaleSet) converge(ctx context.Context, round func(*change, view) (bool
 		if err != nil {
 			return false, err
 		}
+		c.steady, previous = previous.idle && previous == v.tally(), v.tally()
 		return round(c, v)
 	})
 }
@@ -114,7 +133,7 @@ func (c *change) settleCount(ctx context.Context, v view) (bool, error) {
 	if v.pool.Properties.Count == count {
 		return true, nil
 	}
-	if v.moving() {
+	if !c.steady {
 		return false, nil
 	}
 	c.room = nil

@@ -87,7 +87,7 @@ func (p *Provider) explain(ctx context.Context, err error) error {
 	r, answered := refusalOf(err)
 	switch {
 	case !answered:
-		return fmt.Errorf("Azure: %w", p.contact.Explain(err, "check the network and AZURE_ENVIRONMENT_FILEPATH")) //nolint:staticcheck // A proper noun.
+		return p.contact.Explain(err, "check the network path to Azure, and AZURE_ENVIRONMENT_FILEPATH")
 	case r.status == http.StatusUnauthorized, r.code == "SubscriptionNotFound":
 		return fmt.Errorf("%w: Azure did not accept the credentials for this subscription (%s); check the tenant with `az account show`", cloud.ErrAccess, r.code)
 	case r.status == http.StatusForbidden:

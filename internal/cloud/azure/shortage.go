@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -42,7 +43,7 @@ func (s *scaleSet) growthFailure(ctx context.Context, v view, since time.Time) *
 		if ended {
 			g.running = nil
 		}
-		if r, ok := refusalOf(failure); ok && r.status < 400 {
+		if r, ok := refusalOf(failure); ok && r.status < http.StatusBadRequest {
 			g.shortage = shortage(r.text)
 		}
 	}
@@ -100,7 +101,7 @@ func (p *Provider) Withdraw(ctx context.Context, id cloud.GroupID, _ func([]clou
 		if v.restoresSpot {
 			return false, fmt.Errorf("%w: %s may restore a spot VM as its capacity falls, and then remove a working one; turn its spot restore policy off", cloud.ErrRejected, v.Name)
 		}
-		if v.moving() {
+		if !c.steady {
 			return false, nil
 		}
 		return false, c.setCapacity(ctx, v, len(v.vms), unlisted)

@@ -1,0 +1,155 @@
+package contract_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ebb-project/ebb/internal/cloud"
+	"github.com/ebb-project/ebb/tests/sandbox/azuresim"
+	"github.com/ebb-project/ebb/tests/sandbox/fault"
+	"github.com/ebb-project/ebb/tests/sandbox/fleet"
+)
+
+func azureEnvironment(t *testing.T, resourceManager, authority string) string {
+	path := filepath.Join(t.TempDir(), "environment.json")
+	text := fmt.Appendf(nil, `{"resourceManagerEndpoint": %q, "tokenAudience": %[1]q, "activeDirectoryEndpoint": %q}`, resourceManager, authority)
+	require.NoError(t, os.WriteFile(path, text, 0o600))
+	return "AZURE_ENVIRONMENT_FILEPATH=" + path
+}
+
+func Test200MachinesParkAndResumeInAHandfulOfWrites(t *testing.T) {
+	t.Parallel()
+	for f, want := range map[flavour]int{uniform: 2, flexible: 2, aks: 4} {
+		t.Run(f.name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, f, fleet.GroupSpec{Size: 200, Deallocates: true}, fleet.Options{PageSize: 50})
+			r.ok(r.Park(r.ctx, r.id, r.machines))
+			r.expect(0, 200)
+			r.met(r.Start(r.ctx, r.id, r.machines))
+			r.expect(200, 0)
+			require.Equal(t, want, r.writes())
+		})
+	}
+}
+
+func TestCallsMadeTogetherShareTheirWrites(t *testing.T) {
+	each(t, onAzure, fleet.GroupSpec{Size: 15}, func(r *rig) {
+		var calls errgroup.Group
+		for i := range 14 {
+			calls.Go(func() error { return r.Park(r.ctx, r.id, r.machines[i:i+1]) })
+		}
+		r.ok(calls.Wait())
+		r.expect(1, 14)
+		require.LessOrEqual(r.t, r.sim.Faults.Count("stop"), 3)
+	})
+}
+
+func TestASystemPoolOnARetiredVersionGoesFrom5To4AndBack(t *testing.T) {
+	t.Parallel()
+	for _, deallocates := range []bool{false, true} {
+		t.Run(fmt.Sprint("deallocates=", deallocates), func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, aks, fleet.GroupSpec{Size: 5, System: true, RetiredVersion: true, Deallocates: deallocates}, fleet.Options{})
+			group := r.describe()
+			require.Equal(t, 1, group.Min)
+			require.Equal(t, deallocates, group.ParksByDefault)
+			require.Contains(t, group.ParkWarning, "does not support")
+			r.ok(r.Delete(r.ctx, r.id, r.machines[2:3]))
+			r.expect(4, 0)
+			r.met(r.Grow(r.ctx, r.id, 5))
+			r.expect(5, 0)
+			require.Equal(t, 1, r.sim.Faults.Count("PutPool"))
+			require.Zero(t, r.sim.Faults.Count("DeleteVMs")+r.sim.Faults.Count("UpdateScaleSet"))
+			require.Empty(t, r.sim.Violations(), "the simulator notes any field that a PUT changes")
+		})
+	}
+}
+
+func TestMachinesThatAKSDeallocatedCanBeResumed(t *testing.T) {
+	each(t, []flavour{aks}, fleet.GroupSpec{Size: 10}, func(r *rig) {
+		r.machines = nil
+		r.ok(r.sim.SetCount("web", 1))
+		r.await(func() bool { return r.truth().Count(fleet.Stopped) == 9 })
+		r.expect(1, 9)
+		r.met(r.Start(r.ctx, r.id, inState(r.describe(), cloud.Parked)[:4]))
+		r.expect(5, 5)
+	})
+}
+
+func TestNoPutMakesAKSDeleteADeallocatedMachine(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, aks, fleet.GroupSpec{Size: 3}, fleet.Options{})
+	r.ok(r.sim.Park("web-1"))
+	r.ok(r.Delete(r.ctx, r.id, r.machines[2:]))
+	_, err := r.Grow(r.ctx, r.id, 3)
+	require.ErrorIs(t, err, cloud.ErrRejected)
+	require.Equal(t, ids(r.machines[2:]), r.fated(fleet.Removed))
+}
+
+func TestAPoolsResourceIDLeadsToItsSet(t *testing.T) {
+	each(t, []flavour{aks}, fleet.GroupSpec{}, func(r *rig) {
+		id := "/subscriptions/" + azuresim.Subscription + "/resourceGroups/" + azuresim.ResourceGroup + "/providers/Microsoft.ContainerService/managedClusters/sandbox/agentPools/web"
+		require.Equal(r.t, []cloud.GroupID{r.id}, r.find(id))
+	})
+}
+
+func TestANodeOfAGoneSetIsGone(t *testing.T) {
+	each(t, []flavour{uniform}, fleet.GroupSpec{Size: 1}, func(r *rig) {
+		providerID := strings.Replace(r.providerIDs()[0], "/web/", "/gone/", 1)
+		key, _ := r.Key(providerID)
+		located, err := r.Locate(r.ctx, []string{providerID})
+		r.ok(err)
+		require.True(r.t, located[key].Gone)
+	})
+}
+
+func TestAReusableNameIsNotEnoughToDelete(t *testing.T) {
+	each(t, []flavour{uniform, aks}, fleet.GroupSpec{Size: 1}, func(r *rig) {
+		require.ErrorIs(r.t, r.Delete(r.ctx, r.id, []cloud.MachineRef{{ID: r.machines[0].ID}}), cloud.ErrRejected)
+		require.Zero(r.t, r.writes())
+	})
+}
+
+func TestConflictsAndLostPollsAreRiddenOut(t *testing.T) {
+	t.Parallel()
+	for name, rule := range map[string]fault.Rule{
+		"conflict":  {Action: "write", Status: http.StatusConflict, Code: "OperationNotAllowed", Message: "Another operation is in progress.", Count: 1},
+		"preempted": {Action: "write", Status: http.StatusConflict, Code: "OperationPreempted", Message: "A more recent operation took over.", Count: 1},
+		"lost poll": {Action: "GetOperation", Status: http.StatusNotFound},
+	} {
+		t.Run(name, func(t *testing.T) {
+			each(t, onAzure, fleet.GroupSpec{Size: 3}, func(r *rig) {
+				rule := rule
+				rule.Kind = fault.Fail
+				trap := r.sim.Faults.Add(rule)
+				r.ok(r.Delete(r.ctx, r.id, r.machines[1:]))
+				require.Positive(r.t, trap.Hits())
+				r.expect(1, 0)
+			})
+		})
+	}
+}
+
+func TestALateFailureIsSeenByAnotherProcess(t *testing.T) {
+	each(t, onAzure, fleet.GroupSpec{Size: 3}, func(r *rig) {
+		if r.flavour == aks {
+			// AKS starts these first, so its failure leaves no Failed VM behind.
+			r.ok(r.Park(r.ctx, r.id, r.machines[1:]))
+		}
+		on, since := r.truth().On(), time.Now()
+		r.ok(r.sim.SetCapacity("web", on))
+		r.met(r.Grow(r.ctx, r.id, on+2))
+		r.restart()
+		r.awaitShortage(since)
+		r.ok(r.withdraw(r.ctx, new([]cloud.MachineRef)))
+		r.expect(on, 3-on)
+	})
+}
