@@ -1,0 +1,155 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ebb-project/ebb/operation"
+)
+
+// Describe says what an entry records in one line of at most 200 bytes. It is deterministic, so workflows may call it.
+func Describe(e operation.Entry) string {
+	return clip(Safe(headline(e)), 200)
+}
+
+func headline(e operation.Entry) string {
+	switch e.Type {
+	case operation.EntryRequested:
+		return fmt.Sprintf("requested by %s: %s", requester(e.By, e.Schedule), e.Request.Summary())
+	case operation.EntryPlanned:
+		return "planned: " + planText(e.Plan)
+	case operation.EntryAwaiting:
+		return "waiting for approval"
+	case operation.EntryApproved, operation.EntryPaused, operation.EntryResumed:
+		return join(": ", fmt.Sprintf("%s by %s", e.Type, e.By), e.Message)
+	case operation.EntryLocked:
+		return "took the lock"
+	case operation.EntryNodes:
+		return cmp.Or(strings.Join(each(byState(e.Nodes), func(g []operation.Node) string {
+			return step(g[0].State) + " " + some(each(g, operation.Node.Label), 3)
+		}), "; "), "moved pods")
+	case operation.EntrySupplied:
+		return supplyText(*e.Supply)
+	case operation.EntryRepaired:
+		repaired := 0
+		for _, f := range e.Findings {
+			if f.Repaired {
+				repaired++
+			}
+		}
+		return fmt.Sprintf("repaired %d of %s", repaired, count(len(e.Findings), "finding"))
+	case operation.EntryStopping:
+		if e.By.Name != "" {
+			return join(": ", fmt.Sprintf("stopping, as %s asked", e.By), e.Message)
+		}
+		return join(": ", "stopping", e.Message)
+	case operation.EntryEnded:
+		return join(": ", string(e.State), e.Message)
+	default:
+		return cmp.Or(e.Message, string(e.Type))
+	}
+}
+
+func planText(plan *operation.Plan) string {
+	var parts []string
+	for _, group := range plan.Groups {
+		if group.Target != group.Size {
+			parts = append(parts, fmt.Sprintf("%s from %d to %d", group.Name, group.Size, group.Target))
+		}
+	}
+	if len(plan.Nodes) > 0 {
+		parts = append(parts, count(len(plan.Nodes), "node")+" to empty")
+	}
+	if len(plan.Findings) > 0 {
+		parts = append(parts, count(len(plan.Findings), "finding"))
+	}
+	if len(plan.Blockers) > 0 {
+		parts = append(parts, count(len(plan.Blockers), "blocker"))
+	}
+	return cmp.Or(plan.Idle, strings.Join(parts, ", "), "no change")
+}
+
+// details is all that an entry holds beyond its headline.
+func details(e operation.Entry) []string {
+	var lines []string
+	if r := e.Request; r != nil {
+		lines = append(lines, labelled("reason: ", r.Reason), labelled("consent: ", strings.Join(each(r.Allow, allowFlag), " ")))
+	}
+	if !e.Deadline.IsZero() {
+		lines = append(lines, "deadline: "+stamp(e.Deadline))
+	}
+	if e.Plan != nil {
+		lines = append(lines, planDetails(e.Plan)...)
+	}
+	for _, n := range e.Nodes {
+		lines = append(lines, nodeText(n))
+	}
+	for _, move := range e.Moves {
+		lines = append(lines, each(move.Pods, func(pod string) string { return fmt.Sprintf("moved %s off %s", pod, move.Node) })...)
+	}
+	lines = append(lines, each(e.Findings, findingText)...)
+	lines = append(lines, prefixed("blocked: ", each(e.Blockers, blockerText))...)
+	return append(lines, prefixed("not undone: ", e.Leftovers)...)
+}
+
+func planDetails(plan *operation.Plan) []string {
+	lines := []string{labelled("cluster: ", plan.Cluster)}
+	for _, n := range plan.Nodes {
+		lines = append(lines, nodeText(operation.Node{Name: n.Name, Machine: n.Machine, State: "chosen", Note: n.Why}))
+	}
+	lines = append(lines, each(plan.Findings, findingText)...)
+	lines = append(lines, prefixed("warning: ", plan.Warnings)...)
+	lines = append(lines, prefixed("allowed: ", each(plan.Allowed, blockerText))...)
+	return append(lines, prefixed("blocked: ", each(plan.Blockers, blockerText))...)
+}
+
+func prefixed(label string, values []string) []string {
+	return each(values, func(value string) string { return label + value })
+}
+
+func nodeText(n operation.Node) string {
+	text := n.Label() + " " + step(n.State)
+	if machine := machineOf(n); machine != "" {
+		text += " (" + machine + ")"
+	}
+	return join(": ", text, n.Note)
+}
+
+// History prints an operation's whole journal as a timeline. Nothing is cut short.
+func (p *Printer) History(id string, entries []operation.Entry) {
+	p.print(func(g *page) {
+		g.line(0, strong.of("History of "+id))
+		var day string
+		for _, e := range entries {
+			if date := e.At.UTC().Format("Monday 2 January 2006, UTC"); date != day {
+				day = date
+				g.section(faint.of(day))
+			}
+			g.event(e.At, entryTone(e).of(headline(e)))
+			for _, line := range details(e) {
+				if line != "" {
+					g.flow(strings.Repeat(" ", afterClock+indent), afterClock+2*indent, plain.of(line))
+				}
+			}
+		}
+	})
+}
+
+const afterClock = len(time.TimeOnly) + gutter
+
+func (g *page) event(at time.Time, what cell) {
+	g.flow(g.paint(faint.of(at.UTC().Format(time.TimeOnly)))+"  ", afterClock, what)
+}
+
+func entryTone(e operation.Entry) tone {
+	switch e.Type {
+	case operation.EntryEnded:
+		return stateTone(e.State)
+	case operation.EntryStopping, operation.EntryPaused, operation.EntryAwaiting:
+		return caution
+	default:
+		return plain
+	}
+}

@@ -1,0 +1,109 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/ebb-project/ebb/operation"
+)
+
+// Pools prints one row for each cloud group, then the parked machines.
+func (p *Printer) Pools(pools []operation.Pool) {
+	if len(pools) == 0 {
+		p.Notice("No pools: no node has the providerID of an AWS Auto Scaling group or an Azure scale set.")
+		return
+	}
+	p.print(func(g *page) {
+		header := []string{"POOL", "CLOUD", "MIN", "DESIRED", "MAX", "READY", "NOTREADY", "PARKED", "CPU", "MEMORY"}
+		grouped := slices.ContainsFunc(pools, func(pool operation.Pool) bool { return pool.Group != pool.Name })
+		if grouped {
+			header = append(header, "GROUP")
+		}
+		g.headed(header, each(pools, func(pool operation.Pool) row { return poolRow(pool)[:len(header)] }))
+		for _, pool := range pools {
+			shown, rest := head(pool.ParkedMachines, longList)
+			g.bullets(strong.of("Parked in "+pool.Group), shown)
+			g.more(rest)
+		}
+	})
+}
+
+func poolRow(pool operation.Pool) row {
+	number := func(n int) cell { return plain.of(strconv.Itoa(n)) }
+	limit, notReady := number(pool.Max), number(pool.NotReady)
+	if pool.Max >= unbounded {
+		limit = plain.of("-")
+	}
+	if pool.NotReady > 0 {
+		notReady.tone = bad
+	}
+	return row{
+		plain.of(pool.Name), plain.of(pool.Cloud), number(pool.Min), number(pool.Desired), limit, number(pool.Ready), notReady, number(pool.Parked),
+		usage(pool.CPU, 1000, ""), usage(pool.Memory, 1<<30, "Gi"), faint.of(pool.Group),
+	}
+}
+
+func usage(u operation.Usage, unit float64, suffix string) cell {
+	if u.Allocatable == 0 {
+		return plain.of("-")
+	}
+	return plain.of(fmt.Sprintf("%d%% of %.0f%s", u.Requested*100/u.Allocatable, float64(u.Allocatable)/unit, suffix))
+}
+
+// Explanation prints why each node can or cannot go, and whether a person has to act.
+func (p *Printer) Explanation(e operation.Explanation) {
+	p.print(func(g *page) {
+		g.line(0, strong.of(e.Subject), plain.of(labelled("in cluster ", e.Cluster)))
+		if len(e.Nodes) > 1 {
+			g.line(indent, faint.of("Each node is judged as if it alone were removed."))
+		}
+		g.bullets(strong.of("Notes"), e.Notes)
+		for _, v := range e.Nodes {
+			g.verdict(v)
+		}
+	})
+}
+
+func (g *page) verdict(v operation.Verdict) {
+	answer := good.of("can go")
+	switch {
+	case len(v.Blockers) > 0:
+		answer = bad.of("cannot go")
+	case len(v.Waits) > 0:
+		answer = caution.of("can go after a wait")
+	}
+	node := operation.Node{Name: v.Node, Machine: v.Machine}
+	g.section(strong.of(node.Label()), answer, faint.of("("+join(", ", shortMachine(node), count(v.Pods, "pod")+" to move")+")"))
+	for _, b := range v.Blockers {
+		b.Node = "" // The heading names it.
+		g.blocker(b, "("+outlook(b.Clears)+")")
+	}
+	for _, w := range v.Waits {
+		g.line(indent, caution.of("wait"), plain.of(w.Object), faint.of("("+outlook(w.Clears)+")"))
+		g.line(2*indent, plain.of(w.Message))
+	}
+	for _, warning := range v.Warnings {
+		g.flow("  ", 2*indent, caution.of("warning"), plain.of(warning))
+	}
+}
+
+var checkTones = map[operation.CheckStatus]tone{operation.CheckOK: good, operation.CheckWarning: caution, operation.CheckFailed: bad}
+
+// Checks prints what doctor found, with the fix under each fault.
+func (p *Printer) Checks(checks []operation.Check) {
+	var rows []row
+	totals := map[operation.CheckStatus]int{}
+	for _, c := range checks {
+		totals[c.Status]++
+		rows = append(rows, row{checkTones[c.Status].of(string(c.Status)), plain.of(c.Name), plain.of(c.Detail)})
+		if c.Fix != "" {
+			rows = append(rows, row{{}, {}, active.of("fix: " + c.Fix)})
+		}
+	}
+	p.print(func(g *page) {
+		g.table(0, rows)
+		g.section(strong.of(fmt.Sprintf("%d ok, %s, %d failed",
+			totals[operation.CheckOK], count(totals[operation.CheckWarning], "warning"), totals[operation.CheckFailed])))
+	})
+}

@@ -1,0 +1,157 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ebb-project/ebb/operation"
+)
+
+// crowded is the load, in percent, from which a bar draws attention.
+const crowded = 90
+
+// Plan prints what a person approves. It names every node that goes.
+func (p *Printer) Plan(r operation.Result) {
+	plan := r.Plan
+	if plan == nil {
+		return
+	}
+	p.print(func(g *page) {
+		g.line(0, strong.of("Plan:"), strong.of(cmp.Or(r.Summary, string(r.Kind))))
+		g.fields(indent, append([]row{field("cluster", plan.Cluster)}, each(plan.Groups, func(group operation.GroupPlan) row {
+			return field("pool", groupText(group))
+		})...)...)
+		g.leaving(r)
+		g.loads(plan)
+		g.findings(plan.Findings)
+		g.bullets(caution.of("Warnings"), plan.Warnings)
+		g.bullets(caution.of("Allowed by consent"), each(plan.Allowed, blockerText))
+		g.blockers(plan.Blockers)
+		if plan.Omitted > 0 {
+			g.line(indent, faint.of(fmt.Sprintf("and %d more, blocking or allowed, that are not listed", plan.Omitted)))
+		}
+		if plan.Idle != "" {
+			g.section(good.of("Nothing to do:"), plain.of(plan.Idle))
+		}
+		g.WriteByte('\n')
+	})
+}
+
+func groupText(group operation.GroupPlan) string {
+	size := count(group.Size, "machine")
+	if group.Target != group.Size {
+		size = fmt.Sprintf("%d → %s", group.Size, count(group.Target, "machine"))
+	}
+	facts := []string{group.Cloud}
+	if group.Pool != "" && group.Pool != group.Name {
+		facts[0] = join(" ", group.Cloud, "group", group.Name)
+	}
+	if group.Max > 0 && group.Max < unbounded {
+		facts = append(facts, fmt.Sprintf("min %d, max %d", group.Min, group.Max))
+	}
+	if group.Desired != group.Size {
+		facts = append(facts, fmt.Sprintf("desired %d", group.Desired))
+	}
+	if group.Parked > 0 {
+		facts = append(facts, fmt.Sprintf("%d parked", group.Parked))
+	}
+	return fmt.Sprintf("%s: %s (%s)", cmp.Or(group.Pool, group.Name), size, join(", ", facts...))
+}
+
+// unbounded is a maximum so large that it stands for none.
+const unbounded = 1 << 30
+
+func fate(r operation.Result, node operation.NodePlan) string {
+	if r.Kind == operation.Drain || node.Group >= len(r.Plan.Groups) {
+		return "drain"
+	}
+	return string(cmp.Or(r.Plan.Groups[node.Group].Mode, operation.Delete))
+}
+
+func (g *page) leaving(r operation.Result) {
+	var fates []string
+	rows, pods := map[string][]row{}, map[string]int{}
+	for _, node := range r.Plan.Nodes {
+		verb, named := fate(r, node), operation.Node{Name: node.Name, Machine: node.Machine}
+		if rows[verb] == nil {
+			fates = append(fates, verb)
+		}
+		pods[verb] += node.Pods
+		rows[verb] = append(rows[verb], row{
+			plain.of(named.Label()), faint.of(shortMachine(named)), faint.of(node.Zone), plain.of(count(node.Pods, "pod")), plain.of(node.Why),
+		})
+	}
+	for _, verb := range fates {
+		g.section(strong.of(fmt.Sprintf("%s to %s, %s to move", count(len(rows[verb]), "node"), verb, count(pods[verb], "pod"))))
+		g.table(indent, rows[verb])
+	}
+}
+
+// shortMachine drops the path of an Azure resource id, which would fill a table's row.
+func shortMachine(n operation.Node) string {
+	id := machineOf(n)
+	return id[strings.LastIndex(id, "/")+1:]
+}
+
+func (g *page) loads(plan *operation.Plan) {
+	if len(plan.Loads) == 0 {
+		return
+	}
+	g.section(strong.of(fmt.Sprintf("Load on the %s left,", count(plan.Survivors, "node"))), plain.of("requested before → after"))
+	loads := slices.Clone(plan.Loads)
+	if plan.Survivors > 1 {
+		total := plan.Total
+		total.Node = fmt.Sprintf("all %d", plan.Survivors)
+		loads = append(loads, total)
+	}
+	var rows []row
+	for _, size := range []int{16, 10, 5, 0} {
+		rows = each(loads, func(l operation.Load) row {
+			return row{plain.of(l.Node), gauge("cpu", l.CPUBefore, l.CPUAfter, size), gauge("memory", l.MemoryBefore, l.MemoryAfter, size), {}}
+		})
+		if g.fits(indent, rows) {
+			break
+		}
+	}
+	g.table(indent, rows)
+}
+
+func gauge(name string, before, after, size int) cell {
+	t := plain
+	if after >= crowded {
+		t = caution
+	}
+	return t.of(join(" ", name, bar(before, after, 100, size), fmt.Sprintf("%3d%% → %2d%%", before, after)))
+}
+
+func (g *page) findings(findings []operation.Finding) {
+	if len(findings) > 0 {
+		g.section(strong.of(count(len(findings), "finding")))
+	}
+	for _, f := range findings {
+		g.line(indent, caution.of(string(f.Kind)), plain.of(f.Object))
+		g.line(2*indent, plain.of(f.Message))
+		g.line(2*indent, active.of(findingFate(f)))
+	}
+}
+
+func (g *page) blockers(blockers []operation.Blocker) {
+	if len(blockers) > 0 {
+		g.section(bad.of(count(len(blockers), "blocker")))
+	}
+	for _, b := range blockers {
+		g.blocker(b, "")
+	}
+}
+
+func (g *page) blocker(b operation.Blocker, remark string) {
+	g.line(indent, bad.of(string(b.Kind)), plain.of(subject(b)), faint.of(remark))
+	g.line(2*indent, plain.of(b.Message))
+	if b.Allow == "" {
+		g.line(2*indent, faint.of("no flag overrides this"))
+		return
+	}
+	g.unbroken(2*indent, active.of(allowFlag(b.Allow)))
+}

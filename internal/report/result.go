@@ -1,0 +1,136 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ebb-project/ebb/operation"
+)
+
+// longList is how many nodes or findings a summary shows.
+const longList = 20
+
+func stateTone(state operation.State) tone {
+	switch state {
+	case operation.Succeeded:
+		return good
+	case operation.Failed, operation.Refused:
+		return bad
+	case operation.Running, operation.Planned:
+		return active
+	default:
+		return caution
+	}
+}
+
+func nodeTone(state operation.NodeState) tone {
+	switch state {
+	case operation.NodeDeleted, operation.NodeDeallocated, operation.NodeDrained, operation.NodeResumed, operation.NodeLaunched:
+		return good
+	case operation.NodeKept, operation.NodeNeverJoined:
+		return caution
+	case operation.NodePlanned:
+		return faint
+	default:
+		return active
+	}
+}
+
+// Result prints an operation's outcome, or where it stands. It leaves out the blockers that Plan prints.
+func (p *Printer) Result(r operation.Result, now time.Time) {
+	p.print(func(g *page) {
+		g.line(0, strong.of(r.ID), stateTone(r.State).of(string(r.State)), faint.of(timing(r, now)))
+		if r.Message != "" {
+			g.line(indent, plain.of(r.Message))
+		}
+		g.fields(indent, each(particulars(r), func(f fact) row { return field(f.label, f.value) })...)
+		g.bullets(strong.of("Capacity"), each(r.Supplies, supplyText))
+		g.nodes(r.Nodes)
+		if r.Plan == nil || !slices.Equal(r.Findings, r.Plan.Findings) {
+			g.repairs(r.Findings)
+		}
+		g.blockers(slices.DeleteFunc(slices.Clone(r.Blockers), func(b operation.Blocker) bool {
+			return r.Plan != nil && slices.Contains(r.Plan.Blockers, b)
+		}))
+		g.bullets(bad.of("Could not be undone"), r.Leftovers)
+		if r.State == operation.AwaitingApproval {
+			g.WriteByte('\n')
+			g.unbroken(0, plain.of("To approve:"), active.of(approveCommand(r)))
+		}
+	})
+}
+
+func timing(r operation.Result, now time.Time) string {
+	if r.State.Final() {
+		return labelled("after ", elapsed(r, now))
+	}
+	return join(", ", labelled("for ", elapsed(r, now)), timeLeft(r, now))
+}
+
+type fact struct{ label, value string }
+
+// particulars say what was asked, by whom and why.
+func particulars(r operation.Result) []fact {
+	facts := []fact{{"request", r.Summary}}
+	if r.By.Name != "" || r.Schedule != "" {
+		facts = append(facts, fact{"asked by", requester(r.By, r.Schedule)})
+	}
+	if r.ApprovedBy != r.By || r.Schedule != "" {
+		facts = append(facts, fact{"approved by", approver(r)})
+	}
+	return slices.DeleteFunc(append(facts, fact{"reason", r.Reason}), func(f fact) bool { return f.value == "" })
+}
+
+func (g *page) nodes(nodes []operation.Node) {
+	if !slices.ContainsFunc(nodes, func(n operation.Node) bool { return n.State != operation.NodePlanned }) {
+		return
+	}
+	g.section(strong.of("Nodes:"), plain.of(tally(nodes)))
+	shown, rest := mostTelling(nodes, longList)
+	g.table(indent, each(shown, func(n operation.Node) row {
+		return row{plain.of(n.Label()), faint.of(shortMachine(n)), nodeTone(n.State).of(step(n.State)), plain.of(join("; ", podsMoved(n), n.Note))}
+	}))
+	g.more(rest)
+}
+
+func (g *page) repairs(findings []operation.Finding) {
+	open := slices.DeleteFunc(slices.Clone(findings), func(f operation.Finding) bool { return f.Repaired })
+	repaired := slices.DeleteFunc(slices.Clone(findings), func(f operation.Finding) bool { return !f.Repaired })
+	shown, rest := head(repaired, longList)
+	g.bullets(good.of(fmt.Sprintf("%d repaired", len(repaired))), each(shown, func(f operation.Finding) string {
+		return fmt.Sprintf("%s %s: %s", f.Kind, f.Object, f.Repair)
+	}))
+	g.more(rest)
+	g.bullets(caution.of(fmt.Sprintf("%d not repaired", len(open))), each(open, findingText))
+}
+
+func (g *page) more(rest int) {
+	if rest > 0 {
+		g.line(indent, faint.of(fmt.Sprintf("and %d more; -o json lists them all", rest)))
+	}
+}
+
+// List prints one row for each operation.
+func (p *Printer) List(results []operation.Result, now time.Time) {
+	if len(results) == 0 {
+		p.Notice("No operations.")
+		return
+	}
+	p.print(func(g *page) {
+		g.headed([]string{"ID", "STATE", "AGE", "TOOK", "BY", "REQUEST"}, each(results, func(r operation.Result) row {
+			var age, took string
+			if !r.Started.IsZero() {
+				age = span(now.Sub(r.Started))
+			}
+			if !r.Ended.IsZero() {
+				took = elapsed(r, now)
+			}
+			return row{
+				plain.of(r.ID), stateTone(r.State).of(string(r.State)), plain.of(cmp.Or(age, "-")), plain.of(cmp.Or(took, "-")),
+				plain.of(cmp.Or(labelled("schedule/", r.Schedule), r.By.Name, "-")), plain.of(cmp.Or(r.Summary, string(r.Kind))),
+			}
+		}))
+	})
+}

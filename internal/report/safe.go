@@ -1,0 +1,80 @@
+package report
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// hidden reports whether r could move the cursor, reorder a line or conceal text.
+// The two joiners are let through: Persian and emoji are spelled with them.
+func hidden(r rune) bool {
+	return unicode.In(r, unicode.Cc, unicode.Cf) && r != '\u200c' && r != '\u200d'
+}
+
+// Safe turns any text into one line that a terminal shows and does not obey.
+func Safe(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		switch {
+		case unicode.IsSpace(r):
+			b.WriteByte(' ')
+		case hidden(r):
+			b.WriteString(strings.Trim(fmt.Sprintf("%+q", r), "'"))
+		default:
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+// clip shortens text to at most limit bytes, between characters.
+func clip(text string, limit int) string {
+	const mark = "…"
+	if len(text) <= limit {
+		return text
+	}
+	end := limit - len(mark)
+	for !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end] + mark
+}
+
+var shellWord = regexp.MustCompile(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
+
+// ShellQuote makes one word of text for a command that a person will paste.
+func ShellQuote(text string) string {
+	if shellWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(Safe(text), "'", `'\''`) + "'"
+}
+
+// Besides inline syntax, this takes what starts a block, and what makes a link of a bare address.
+var markdownSyntax = regexp.MustCompile("[\\\\`*_\\[\\]<>|~&#@$]|^ *[-+=]|^ *\\d+[.)]|:/|(?i:www)\\.")
+
+// EscapeMarkdown makes text one line that Markdown shows as it is.
+func EscapeMarkdown(text string) string {
+	return markdownSyntax.ReplaceAllStringFunc(strings.TrimLeft(Safe(text), " "), func(match string) string {
+		last := len(match) - 1
+		return match[:last] + `\` + match[last:]
+	})
+}
+
+// Slack has entities for its links and mentions but no escape for a backtick, which would end a code span.
+var slackSyntax = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "`", "'")
+
+func escapeSlack(text string) string {
+	return slackSyntax.Replace(Safe(text))
+}
+
+// Where the list separator is a semicolon, a spreadsheet starts a new cell after one.
+var formula = regexp.MustCompile(`(^|;)([ "]*[-=+@－＝＋＠])`)
+
+// escapeCell keeps a spreadsheet from running text as a formula, or from refusing it as too long for a cell.
+func escapeCell(text string) string {
+	return clip(formula.ReplaceAllString(Safe(text), "$1'$2"), 32_000)
+}

@@ -1,0 +1,213 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ebb-project/ebb/operation"
+)
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// join leaves out empty parts.
+func join(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(s string) bool { return s == "" }), separator)
+}
+
+// labelled is empty when value is.
+func labelled(label, value string) string {
+	if value == "" {
+		return ""
+	}
+	return label + value
+}
+
+func each[T, U any](items []T, convert func(T) U) []U {
+	converted := make([]U, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
+// head splits off the first n items and says how many remain.
+func head[T any](items []T, n int) (shown []T, rest int) {
+	n = min(n, len(items))
+	return items[:n], len(items) - n
+}
+
+func some(names []string, n int) string {
+	shown, rest := head(names, n)
+	if rest == 0 {
+		return strings.Join(shown, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), rest)
+}
+
+// span gives a duration in its two largest units.
+func span(d time.Duration) string {
+	s := int(max(d, 0).Round(time.Second).Seconds())
+	switch {
+	case s < 60:
+		return fmt.Sprintf("%ds", s)
+	case s < 3600:
+		return fmt.Sprintf("%dm%02ds", s/60, s%60)
+	case s < 86400:
+		return fmt.Sprintf("%dh%02dm", s/3600, s/60%60)
+	}
+	return fmt.Sprintf("%dd%02dh", s/86400, s/3600%24)
+}
+
+func stamp(t time.Time) string {
+	return t.UTC().Format(time.DateTime) + " UTC"
+}
+
+func timeLeft(r operation.Result, now time.Time) string {
+	switch {
+	case r.Deadline.IsZero() || r.State.Final():
+		return ""
+	case now.After(r.Deadline):
+		return "past its deadline"
+	}
+	return span(r.Deadline.Sub(now)) + " left"
+}
+
+func elapsed(r operation.Result, now time.Time) string {
+	if r.Started.IsZero() {
+		return ""
+	}
+	return span(cmp.Or(r.Ended, now).Sub(r.Started))
+}
+
+func requester(by operation.Identity, schedule string) string {
+	switch {
+	case schedule == "":
+		return by.String()
+	case by.Name == "":
+		return "schedule " + schedule
+	}
+	return fmt.Sprintf("schedule %s, set by %s", schedule, by)
+}
+
+func approver(r operation.Result) string {
+	if r.ApprovedBy.Name == "" {
+		return ""
+	}
+	return r.ApprovedBy.String()
+}
+
+func allowFlag(c operation.Consent) string {
+	return "--allow " + ShellQuote(string(c))
+}
+
+func approveCommand(r operation.Result) string {
+	return "ebb approve " + ShellQuote(r.ID)
+}
+
+// subject names what a blocker concerns, and where.
+func subject(b operation.Blocker) string {
+	if b.Object == b.Node {
+		return b.Node
+	}
+	return join(" on ", b.Object, b.Node)
+}
+
+func blockerText(b operation.Blocker) string {
+	return join(": ", join(" ", string(b.Kind), subject(b)), b.Message)
+}
+
+func outlook(clears bool) string {
+	if clears {
+		return "will clear by itself"
+	}
+	return "needs a person"
+}
+
+func supplyText(s operation.Supply) string {
+	took := span(time.Duration(s.Seconds * float64(time.Second)))
+	return join(": ", fmt.Sprintf("%s gave %d of %s in %s", cmp.Or(s.Group, s.Pool), s.Ready, count(s.Asked, "machine"), took), s.Reason)
+}
+
+func findingFate(f operation.Finding) string {
+	switch {
+	case f.Repair == "":
+		return "only reported"
+	case f.Repaired:
+		return "repaired: " + f.Repair
+	}
+	return "to repair: " + f.Repair
+}
+
+func findingText(f operation.Finding) string {
+	return fmt.Sprintf("%s %s: %s (%s)", f.Kind, f.Object, f.Message, findingFate(f))
+}
+
+func podsMoved(n operation.Node) string {
+	if n.Pods == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d of %s moved", n.Moved, count(n.Pods, "pod"))
+}
+
+// machineOf is the machine's id, unless that already serves as the node's label.
+func machineOf(n operation.Node) string {
+	if n.Name == "" {
+		return ""
+	}
+	return n.Machine
+}
+
+func step(state operation.NodeState) string {
+	return strings.ReplaceAll(string(state), "-", " ")
+}
+
+// byState groups nodes by their step, in order of first appearance.
+func byState(nodes []operation.Node) [][]operation.Node {
+	var groups [][]operation.Node
+	for _, node := range nodes {
+		i := slices.IndexFunc(groups, func(g []operation.Node) bool { return g[0].State == node.State })
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], node)
+	}
+	return groups
+}
+
+// tally reads like "3 deleted, 1 kept".
+func tally(nodes []operation.Node) string {
+	return strings.Join(each(byState(nodes), func(g []operation.Node) string {
+		return fmt.Sprintf("%d %s", len(g), step(g[0].State))
+	}), ", ")
+}
+
+// mostTelling puts the nodes that a person would ask about first, for lists that are cut short.
+func mostTelling(nodes []operation.Node, n int) (shown []operation.Node, rest int) {
+	if len(nodes) <= n {
+		return nodes, 0
+	}
+	return head(byInterest(nodes), n)
+}
+
+func byInterest(nodes []operation.Node) []operation.Node {
+	rank := func(node operation.Node) int {
+		switch {
+		case node.Note != "":
+			return 0
+		case nodeTone(node.State) == good:
+			return 3
+		case node.Moved == 0:
+			return 2
+		}
+		return 1
+	}
+	return slices.SortedStableFunc(slices.Values(nodes), func(a, b operation.Node) int { return rank(a) - rank(b) })
+}
