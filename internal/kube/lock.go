@@ -1,0 +1,134 @@
+package kube
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/ebb-project/ebb/internal/mark"
+)
+
+// A lock is renewed every RenewEvery, and lapses LockLifetime after its last renewal.
+const (
+	RenewEvery   = 30 * time.Second
+	LockLifetime = 5 * time.Minute
+)
+
+// ErrLockLost means that the operation's Lease is gone or has another holder.
+var ErrLockLost = errors.New("the operation no longer holds its lock")
+
+// Subject is what one Lease locks: a cloud group by its id, or a node by its name.
+type Subject string
+
+// LeaseName is the name of the subject's Lease.
+func (s Subject) LeaseName() string {
+	sum := sha256.Sum256([]byte(s))
+	return fmt.Sprintf("ebb-lock-%x", sum[:10])
+}
+
+func (c *Cluster) leases() coordinationclient.LeaseInterface {
+	return c.Client.CoordinationV1().Leases(c.StateNamespace)
+}
+
+// Leases reads all of ebb's Leases, by name.
+func (c *Cluster) Leases(ctx context.Context) (map[string]*coordinationv1.Lease, error) {
+	var leases []*coordinationv1.Lease
+	if err := list(ctx, c.leases().List, metav1.ListOptions{LabelSelector: mark.ManagedBy + "=" + mark.Ebb}, &leases); err != nil {
+		return nil, err
+	}
+	byName := make(map[string]*coordinationv1.Lease, len(leases))
+	for _, lease := range leases {
+		byName[lease.Name] = lease
+	}
+	return byName, nil
+}
+
+// Lock takes the subject's Lease, unless another holder has it and abandoned does not give that one up.
+// It returns the Lease that is in the way, or nil.
+func (c *Cluster) Lock(ctx context.Context, holder mark.Holder, subject Subject, annotations map[string]string, abandoned func(*coordinationv1.Lease) bool) (rival *coordinationv1.Lease, err error) {
+	now := metav1.NowMicro()
+	mine := &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        subject.LeaseName(),
+			Labels:      map[string]string{mark.ManagedBy: mark.Ebb},
+			Annotations: map[string]string{mark.Subject: string(subject)},
+		},
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity:       &holder.Operation,
+			LeaseDurationSeconds: new(int32(LockLifetime.Seconds())),
+			AcquireTime:          &now,
+			RenewTime:            &now,
+		},
+	}
+	holder.Stamp(&mine.ObjectMeta)
+	for key, value := range annotations {
+		mine.Annotations[key] = value
+	}
+	if _, err = c.leases().Create(ctx, mine, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+		return nil, err
+	}
+	found, err := c.leases().Get(ctx, mine.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	if !holder.Holds(found) && !abandoned(found) {
+		return found, nil
+	}
+	mine.ResourceVersion = found.ResourceVersion
+	_, err = c.leases().Update(ctx, mine, metav1.UpdateOptions{})
+	return nil, err
+}
+
+// Renew extends the holder's Lease, and so proves that it still holds it. It never creates one.
+func (c *Cluster) Renew(ctx context.Context, holder mark.Holder, name string) error {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		lease, err := c.leases().Get(ctx, name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) || (err == nil && !holder.Holds(lease)) {
+			return ErrLockLost
+		}
+		if err != nil {
+			return err
+		}
+		if renewed := lease.Spec.RenewTime; renewed != nil && time.Since(renewed.Time) < RenewEvery/2 {
+			return nil
+		}
+		lease.Spec.RenewTime = new(metav1.NowMicro())
+		_, err = c.leases().Update(ctx, lease, metav1.UpdateOptions{})
+		return err
+	})
+}
+
+// Unlock deletes every Lease of the holder's.
+func (c *Cluster) Unlock(ctx context.Context, holder mark.Holder) error {
+	leases, err := c.Leases(ctx)
+	if err != nil {
+		return err
+	}
+	var held []*coordinationv1.Lease
+	for _, lease := range leases {
+		if holder.Holds(lease) {
+			held = append(held, lease)
+		}
+	}
+	return Each(held, func(lease *coordinationv1.Lease) error { return c.DeleteLease(ctx, lease) })
+}
+
+// DeleteLease deletes a Lease unless it has changed since it was read.
+func (c *Cluster) DeleteLease(ctx context.Context, lease *coordinationv1.Lease) error {
+	return ignoreNotFound(c.leases().Delete(ctx, lease.Name, *metav1.NewRVDeletionPrecondition(lease.ResourceVersion)))
+}
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,188 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/ebb-project/ebb/internal/mark"
+)
+
+// ErrNodeTaken means that a node is no longer the one that was approved, or that another operation holds it.
+var ErrNodeTaken = errors.New("an approved node has changed")
+
+// undo is the value of mark.Undo: what ebb changed on a node.
+type undo struct {
+	Cordoned bool `json:"cordoned,omitempty"`
+	Excluded bool `json:"excluded,omitempty"`
+	// Autoscaler is the value that mark.ScaleDownDisabled had, if it had one.
+	Autoscaler *string `json:"autoscaler,omitempty"`
+}
+
+func undoOf(node *corev1.Node) (u undo, err error) {
+	if err := json.Unmarshal([]byte(node.Annotations[mark.Undo]), &u); err != nil {
+		return u, fmt.Errorf("node %s has an unreadable %s annotation: %w", node.Name, mark.Undo, err)
+	}
+	return u, nil
+}
+
+func (u undo) store(node *corev1.Node) error {
+	value, err := json.Marshal(u)
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, mark.Undo, string(value))
+	return err
+}
+
+// Cordon cordons a node, marks it as the holder's and keeps Cluster Autoscaler off it, in one patch.
+func (c *Cluster) Cordon(ctx context.Context, holder mark.Holder, name, uid string) error {
+	return c.editNode(ctx, name, Event{holder, "Cordoned", "Cordoned, to move its pods away"}, func(node *corev1.Node) error {
+		other, held := mark.HolderOf(node)
+		switch {
+		case string(node.UID) != uid:
+			return fmt.Errorf("%w: %s was replaced by another of that name", ErrNodeTaken, name)
+		case holder.Holds(node):
+			// A repeat must not overrule a person who has uncordoned it since.
+			return nil
+		case held:
+			return fmt.Errorf("%w: operation %s holds %s", ErrNodeTaken, other.Operation, name)
+		}
+		changed := undo{Cordoned: !node.Spec.Unschedulable}
+		if before, ok := node.Annotations[mark.ScaleDownDisabled]; ok {
+			changed.Autoscaler = &before
+		}
+		node.Spec.Unschedulable = true
+		holder.Stamp(&node.ObjectMeta)
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, mark.ScaleDownDisabled, "true")
+		return changed.store(node)
+	})
+}
+
+// Exclude takes the holder's node out of external load balancers.
+func (c *Cluster) Exclude(ctx context.Context, holder mark.Holder, name string) error {
+	return c.editNode(ctx, name, Event{holder, "Excluded", "Taken out of load balancers"}, func(node *corev1.Node) error {
+		if !holder.Holds(node) || metav1.HasLabel(node.ObjectMeta, corev1.LabelNodeExcludeBalancers) {
+			return nil
+		}
+		changed, err := undoOf(node)
+		if err != nil {
+			return err
+		}
+		changed.Excluded = true
+		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelNodeExcludeBalancers, "true")
+		return changed.store(node)
+	})
+}
+
+// Release undoes what the holder did to a node, and nothing else.
+func (c *Cluster) Release(ctx context.Context, holder mark.Holder, name string) error {
+	return c.unmark(ctx, name, Event{holder, "Released", "Kept, and put back as it was"}, true)
+}
+
+// HandOver takes the holder's marks off a drained node and leaves it cordoned.
+func (c *Cluster) HandOver(ctx context.Context, holder mark.Holder, name string) error {
+	return c.unmark(ctx, name, Event{holder, "Drained", "Drained, and left cordoned"}, false)
+}
+
+func (c *Cluster) unmark(ctx context.Context, name string, event Event, uncordon bool) error {
+	return c.editNode(ctx, name, event, func(node *corev1.Node) error {
+		if !event.Holder.Holds(node) {
+			return nil
+		}
+		changed, err := undoOf(node)
+		if err != nil {
+			return err
+		}
+		if changed.Cordoned && uncordon {
+			node.Spec.Unschedulable = false
+		}
+		if changed.Excluded {
+			delete(node.Labels, corev1.LabelNodeExcludeBalancers)
+		}
+		delete(node.Annotations, mark.ScaleDownDisabled)
+		if changed.Autoscaler != nil {
+			node.Annotations[mark.ScaleDownDisabled] = *changed.Autoscaler
+		}
+		mark.Unstamp(&node.ObjectMeta)
+		delete(node.Annotations, mark.Undo)
+		delete(node.Annotations, mark.Moving)
+		return nil
+	})
+}
+
+// editNode patches whatever edit changes, provided that nobody wrote the Node in between. A missing Node is no error.
+func (c *Cluster) editNode(ctx context.Context, name string, event Event, edit func(*corev1.Node) error) error {
+	nodes := c.Client.CoreV1().Nodes()
+	return ignoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		node, err := nodes.Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		edited := node.DeepCopy()
+		if err := edit(edited); err != nil {
+			return err
+		}
+		patch, err := guardedPatch(node, edited)
+		if patch == nil {
+			return err
+		}
+		if _, err := nodes.Patch(ctx, name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}); err != nil {
+			return err
+		}
+		c.NodeEvent(ctx, node, event)
+		return nil
+	}))
+}
+
+// guardedPatch gives nil when nothing differs.
+func guardedPatch(before, after *corev1.Node) ([]byte, error) {
+	if equality.Semantic.DeepEqual(before, after) {
+		return nil, nil
+	}
+	// With no version on the old side, the patch carries the version that was read, and the server checks it.
+	unversioned := *before
+	unversioned.ResourceVersion = ""
+	from, fromErr := json.Marshal(unversioned)
+	to, toErr := json.Marshal(after)
+	if err := errors.Join(fromErr, toErr); err != nil {
+		return nil, err
+	}
+	return strategicpatch.CreateTwoWayMergePatch(from, to, corev1.Node{})
+}
+
+// DeleteNode deletes a Node, guarded by its UID, and the pods that were bound to it.
+// The caller must have the cloud's word that its machine is off.
+func (c *Cluster) DeleteNode(ctx context.Context, name, uid string, event Event) error {
+	core := c.Client.CoreV1()
+	err := core.Nodes().Delete(ctx, name, *metav1.NewPreconditionDeleteOptions(uid))
+	switch {
+	case apierrors.IsConflict(err):
+		// Another machine has registered under the name, and the pods are its own.
+		return nil
+	case ignoreNotFound(err) != nil:
+		return fmt.Errorf("deleting node %s: %w", name, err)
+	case err == nil:
+		c.NodeEvent(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(uid)}}, event)
+	}
+	var ghosts []*corev1.Pod
+	onNode := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", name).String()}
+	if err := list(ctx, core.Pods("").List, onNode, &ghosts); err != nil {
+		return err
+	}
+	return Each(ghosts, func(pod *corev1.Pod) error {
+		options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
+		options.GracePeriodSeconds = new(int64(0))
+		if err := core.Pods(pod.Namespace).Delete(ctx, pod.Name, *options); !apierrors.IsConflict(err) {
+			return ignoreNotFound(err)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,51 @@
+package pool
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/goccy/go-yaml"
+
+	"github.com/ebb-project/ebb/internal/plan"
+)
+
+// PrioritiesName is Cluster Autoscaler's priority expander ConfigMap, and PrioritiesKey its one key.
+const (
+	PrioritiesName = "cluster-autoscaler-priority-expander"
+	PrioritiesKey  = "priorities"
+)
+
+// Prioritise orders pools by the highest priority that any of their groups' names matches. Ties keep their order.
+func Prioritise(pools []plan.Pool, document string) error {
+	var patterns map[int][]string
+	if err := yaml.Unmarshal([]byte(document), &patterns); err != nil {
+		return badPriorities(yaml.FormatError(err, false, false))
+	}
+	if len(patterns) == 0 {
+		return badPriorities("it is empty")
+	}
+	rank := map[string]int{}
+	for priority, expressions := range patterns {
+		for _, expression := range expressions {
+			pattern, err := regexp.Compile(expression)
+			if err != nil {
+				return badPriorities(err.Error())
+			}
+			for _, pool := range pools {
+				for _, group := range pool.Groups {
+					if pattern.MatchString(group.Name) {
+						rank[pool.Name] = max(rank[pool.Name], priority)
+					}
+				}
+			}
+		}
+	}
+	slices.SortStableFunc(pools, func(a, b plan.Pool) int { return cmp.Compare(rank[b.Name], rank[a.Name]) })
+	return nil
+}
+
+func badPriorities(cause string) error {
+	return NameError(fmt.Sprintf("cannot use the key %q of ConfigMap %s: %s; it must map numbers to lists of regular expressions", PrioritiesKey, PrioritiesName, cause))
+}

@@ -1,0 +1,130 @@
+package pool
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/ebb-project/ebb/internal/cloud"
+	"github.com/ebb-project/ebb/internal/plan"
+	"github.com/ebb-project/ebb/operation"
+)
+
+// NameError says that something a person typed names nothing, or the same thing twice.
+type NameError string
+
+func (e NameError) Error() string { return string(e) }
+
+// Pools finds the groups that each name means.
+func (d *Directory) Pools(ctx context.Context, names []string) ([]plan.Pool, error) {
+	var pools []plan.Pool
+	namedAs := map[cloud.GroupID]string{}
+	for _, name := range names {
+		groups, err := d.find(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if len(groups) == 0 {
+			return nil, d.unknownPool(ctx, name)
+		}
+		for _, group := range groups {
+			if first, twice := namedAs[group.ID]; twice {
+				return nil, NameError(fmt.Sprintf("%q and %q both mean the group %s: name it once", first, name, group.Name))
+			}
+			namedAs[group.ID] = name
+		}
+		pools = append(pools, plan.Pool{Name: name, Groups: groups})
+	}
+	return pools, nil
+}
+
+// find asks the clouds even when a label matches, because a pool's group may have no Node at present.
+func (d *Directory) find(ctx context.Context, name string) ([]cloud.Group, error) {
+	near := d.ids()
+	ids := slices.DeleteFunc(slices.Clone(near), func(id cloud.GroupID) bool { return !slices.Contains(d.names[id], name) })
+	for _, provider := range d.clouds {
+		found, err := provider.Find(ctx, name, near)
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, found...)
+	}
+	slices.Sort(ids)
+	return d.describeAll(ctx, slices.Compact(ids))
+}
+
+func (d *Directory) unknownPool(ctx context.Context, name string) error {
+	groups, err := d.Groups(ctx)
+	if err != nil {
+		return err
+	}
+	if len(groups) == 0 {
+		return NameError(fmt.Sprintf("no pool is called %q, and no node of this cluster is in an AWS or Azure group: check --context and the cloud account", name))
+	}
+	var known []string
+	for _, group := range groups {
+		known = append(known, d.PoolName(group))
+	}
+	slices.Sort(known)
+	return NameError(fmt.Sprintf("no pool is called %q; this cluster's pools are: %s", name, strings.Join(slices.Compact(known), ", ")))
+}
+
+// Members finds nodes or machines by name, with the groups that hold them.
+func (d *Directory) Members(ctx context.Context, names []string, ignoreUnknown bool) (chosen []operation.NodePlan, pools []plan.Pool, err error) {
+	for _, name := range names {
+		member, group, err := d.member(ctx, name)
+		switch {
+		case err != nil:
+			return nil, nil, err
+		case member == operation.NodePlan{} && !ignoreUnknown:
+			return nil, nil, UnknownNode(name)
+		case member == operation.NodePlan{} || slices.Contains(chosen, member):
+			continue
+		}
+		chosen = append(chosen, member)
+		if group.ID != "" && !slices.ContainsFunc(pools, func(p plan.Pool) bool { return p.Groups[0].ID == group.ID }) {
+			pools = append(pools, plan.Pool{Name: d.PoolName(group), Groups: []cloud.Group{group}})
+		}
+	}
+	return chosen, pools, nil
+}
+
+// UnknownNode is the error for a name that is no node's.
+func UnknownNode(name string) error {
+	return NameError(fmt.Sprintf("no node or machine is called %q: check `kubectl get nodes`, or pass --ignore-not-found", name))
+}
+
+func (d *Directory) member(ctx context.Context, name string) (member operation.NodePlan, holder cloud.Group, err error) {
+	candidates := d.ids()
+	is := func(machine cloud.Machine) bool {
+		return strings.EqualFold(machine.ID, name) || d.spells(name, machine.Key)
+	}
+	if slices.ContainsFunc(d.nodes, func(node *corev1.Node) bool { return node.Name == name }) {
+		member.Name = name
+		candidates = slices.DeleteFunc(candidates, func(id cloud.GroupID) bool { return id != d.Locations[name].Group })
+		is = func(machine cloud.Machine) bool { return machine.Key == d.Keys[name] }
+	}
+	groups, err := d.describeAll(ctx, candidates)
+	for _, group := range groups {
+		if i := slices.IndexFunc(group.Machines, is); i >= 0 {
+			member.Machine, holder = group.Machines[i].ID, group
+			for node, key := range d.Keys {
+				if member.Name == "" && key == group.Machines[i].Key {
+					member.Name = node
+				}
+			}
+		}
+	}
+	return member, holder, err
+}
+
+// spells reports whether text is a providerID or resource id of the machine.
+func (d *Directory) spells(text string, machine cloud.MachineKey) bool {
+	return slices.ContainsFunc(d.clouds, func(provider cloud.Provider) bool {
+		key, ok := provider.Key(text)
+		return ok && key == machine
+	})
+}
