@@ -155,6 +155,8 @@ func TestAWrongSetUpIsExplainedAndNotRetried(t *testing.T) {
 			refused("AWS_PROFILE", "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=", "AWS_WEB_IDENTITY_TOKEN_FILE=",
 				"AWS_CONTAINER_CREDENTIALS_FULL_URI=", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=")
 			refused("AWS_PROFILE", "AWS_PROFILE=absent")
+			refused("AWS_PROFILE", "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=",
+				"AWS_ROLE_ARN=arn:aws:iam::123456789012:role/ebb", "AWS_WEB_IDENTITY_TOKEN_FILE="+r.t.TempDir()+"/absent")
 		} else {
 			refused("az login", "AZURE_CLIENT_ID=", "AZURE_CLIENT_SECRET=")
 			refused("AADSTS7000215", "AZURE_CLIENT_SECRET=hunter2")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"sync"
 	"time"
 
@@ -145,11 +146,11 @@ func (c explainedCredentials) Retrieve(ctx context.Context) (sdk.Credentials, er
 	bounded, cancel := context.WithTimeout(ctx, credentialsTimeout)
 	defer cancel()
 	credentials, err := c.chain.Retrieve(bounded)
-	var network net.Error
+	var network *url.Error
 	switch {
 	case err == nil || ctx.Err() != nil:
 		return credentials, ctx.Err()
-	case errors.As(err, &network) && !c.contact.Hopeless(err):
+	case c.contact.Established() && (errors.As(err, &network) || bounded.Err() != nil):
 		return credentials, errRenewal
 	default:
 		return credentials, errNoCredentials

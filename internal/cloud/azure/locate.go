@@ -2,6 +2,7 @@ package azure
 
 import (
 	"context"
+	"slices"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/to"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
@@ -47,14 +48,18 @@ func (p *Provider) Locate(ctx context.Context, providerIDs []string) (map[cloud.
 	return found, nil
 }
 
+// locateMembers takes two listings to call a VM gone, since the pages of one are no snapshot.
 func (s *scaleSet) locateMembers(ctx context.Context, addresses []vmAddress, into locations) error {
-	vms, err := s.listVMs(ctx)
-	if err != nil && !missing(err) {
-		return err
-	}
 	listed := map[cloud.MachineKey]bool{}
-	for _, m := range vms {
-		listed[m.Key] = true
+	unlisted := func(a vmAddress) bool { return !listed[a.key()] }
+	for listings := 0; listings < 2 && slices.ContainsFunc(addresses, unlisted); listings++ {
+		vms, err := s.listVMs(ctx)
+		if err != nil && !missing(err) {
+			return err
+		}
+		for _, m := range vms {
+			listed[m.Key] = true
+		}
 	}
 	for _, address := range addresses {
 		into[address.key()] = cloud.Location{Gone: true}
