@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -127,8 +128,12 @@ func (p *Printer) History(id string, entries []operation.Entry) {
 				day = date
 				g.section(faint.of(day))
 			}
-			g.event(e.At, entryTone(e).of(headline(e)))
-			for _, line := range details(e) {
+			first, rest := headline(e), details(e)
+			if e.Type == operation.EntryNodes && len(e.Nodes) == 1 {
+				first, rest = nodeText(e.Nodes[0]), slices.DeleteFunc(rest, func(line string) bool { return line == nodeText(e.Nodes[0]) })
+			}
+			g.event(e.At, entryTone(e).of(first))
+			for _, line := range rest {
 				if line != "" {
 					g.flow(strings.Repeat(" ", afterClock+indent), afterClock+2*indent, plain.of(line))
 				}

@@ -31,15 +31,12 @@ func (p *Printer) Pools(pools []operation.Pool) {
 
 func poolRow(pool operation.Pool) row {
 	number := func(n int) cell { return plain.of(strconv.Itoa(n)) }
-	limit, notReady := number(pool.Max), number(pool.NotReady)
-	if pool.Max >= unbounded {
-		limit = plain.of("-")
-	}
+	notReady := number(pool.NotReady)
 	if pool.NotReady > 0 {
 		notReady.tone = bad
 	}
 	return row{
-		plain.of(pool.Name), plain.of(pool.Cloud), number(pool.Min), number(pool.Desired), limit, number(pool.Ready), notReady, number(pool.Parked),
+		plain.of(pool.Name), plain.of(pool.Cloud), number(pool.Min), number(pool.Desired), number(pool.Max), number(pool.Ready), notReady, number(pool.Parked),
 		usage(pool.CPU, 1000, ""), usage(pool.Memory, 1<<30, "Gi"), faint.of(pool.Group),
 	}
 }

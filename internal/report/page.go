@@ -34,7 +34,7 @@ const (
 	indent = 2
 	gutter = 2
 	// narrowestColumn is the least room in which a table's last column is still worth wrapping.
-	narrowestColumn = 24
+	narrowestColumn = 20
 )
 
 // page lays out text. A width of zero is unlimited.
@@ -137,14 +137,21 @@ func (g *page) fits(margin int, rows []row) bool {
 	return margin+width+min(last, narrowestColumn) <= g.width
 }
 
-// table aligns rows of equal length and wraps their last column. In too narrow a window each row is a sentence.
+// table aligns rows of equal length and wraps their last column. As the window narrows,
+// that column moves under the others, and then each row becomes a sentence.
 func (g *page) table(margin int, rows []row) {
 	leads, width := g.columns(rows)
 	fits, start := g.fits(margin, rows), strings.Repeat(" ", margin)
 	for i, r := range rows {
-		if fits {
-			g.flow(start+leads[i], margin+width, r[len(r)-1])
-		} else {
+		switch last := r[len(r)-1]; {
+		case fits:
+			g.flow(start+leads[i], margin+width, last)
+		case margin+width-gutter <= g.width:
+			g.put(margin, leads[i])
+			if last.text != "" {
+				g.line(margin+indent, last)
+			}
+		default:
 			g.flow(start, margin+indent, r...)
 		}
 	}

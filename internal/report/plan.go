@@ -48,7 +48,7 @@ func groupText(group operation.GroupPlan) string {
 	if group.Pool != "" && group.Pool != group.Name {
 		facts[0] = join(" ", group.Cloud, "group", group.Name)
 	}
-	if group.Max > 0 && group.Max < unbounded {
+	if group.Max > 0 {
 		facts = append(facts, fmt.Sprintf("min %d, max %d", group.Min, group.Max))
 	}
 	if group.Desired != group.Size {
@@ -59,9 +59,6 @@ func groupText(group operation.GroupPlan) string {
 	}
 	return fmt.Sprintf("%s: %s (%s)", cmp.Or(group.Pool, group.Name), size, join(", ", facts...))
 }
-
-// unbounded is a maximum so large that it stands for none.
-const unbounded = 1 << 30
 
 func fate(r operation.Result, node operation.NodePlan) string {
 	if r.Kind == operation.Drain || node.Group >= len(r.Plan.Groups) {
