@@ -1,0 +1,129 @@
+package fit
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// term is a required pod affinity or anti-affinity term, shared by all the pods that have it.
+type term struct {
+	query
+	topology topology
+	// matching counts the pods that the term selects, and holders those that have it as anti-affinity.
+	matching, holders *tally
+}
+
+type termKey struct{ namespace, term string }
+
+func (m *Model) termOf(owner *corev1.Pod, t corev1.PodAffinityTerm) *term {
+	t.LabelSelector = narrowed(t.LabelSelector, owner, t.MatchLabelKeys, t.MismatchLabelKeys)
+	return memo(m.census.terms, termKey{owner.Namespace, fingerprint(&t)}, func() *term {
+		return &term{query: query{m.census.namespacesOf(owner, &t), parse(t.LabelSelector)}, topology: m.topologyOf(t.TopologyKey)}
+	})
+}
+
+func antiAffinity(pod *corev1.Pod) []corev1.PodAffinityTerm {
+	if pod.Spec.Affinity == nil || pod.Spec.Affinity.PodAntiAffinity == nil {
+		return nil
+	}
+	return pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+}
+
+// enrol enters a pod in the census, before it is put on its node.
+func (m *Model) enrol(pod *Pod) {
+	c, namespace := &m.census, pod.Object.Namespace
+	c.pods[namespace] = append(c.pods[namespace], pod)
+	for _, spec := range antiAffinity(pod.Object) {
+		t := m.termOf(pod.Object, spec)
+		if t.holders == nil {
+			t.holders = newTally(t.query, t.topology, nil, nil)
+			key, values := t.anchor()
+			for _, value := range values {
+				at := label{key: key, value: value}
+				c.repellers[at] = append(c.repellers[at], t)
+			}
+		}
+		pod.tallies = append(pod.tallies, t.holders)
+	}
+}
+
+// avoided counts the pods that this one will not sit beside.
+func (m *Model) avoided(pod *corev1.Pod) []*tally {
+	var tallies []*tally
+	for _, spec := range antiAffinity(pod) {
+		t := m.termOf(pod, spec)
+		if t.matching == nil {
+			t.matching = newTally(t.query, t.topology, nil, m.census.find(t.query))
+		}
+		tallies = append(tallies, t.matching)
+	}
+	return tallies
+}
+
+// repelling counts the pods that will not have this one beside them.
+func (m *Model) repelling(pod *corev1.Pod) []*tally {
+	var tallies []*tally
+	consider := func(at label) {
+		for _, t := range m.census.repellers[at] {
+			if t.matches(pod.Namespace, pod.Labels) {
+				tallies = append(tallies, t.holders)
+			}
+		}
+	}
+	consider(label{})
+	for key, value := range pod.Labels {
+		consider(label{key: key, value: value})
+	}
+	return tallies
+}
+
+// attraction is a pod's required affinity. As for the scheduler, only pods that match every term count.
+type attraction struct {
+	tallies []*tally
+	// founder is set for a pod that matches its own terms: the first of its kind may go anywhere.
+	founder bool
+}
+
+func (m *Model) attractionOf(pod *corev1.Pod) attraction {
+	if pod.Spec.Affinity == nil || pod.Spec.Affinity.PodAffinity == nil {
+		return attraction{}
+	}
+	var terms []*term
+	for _, spec := range pod.Spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+		terms = append(terms, m.termOf(pod, spec))
+	}
+	misses := func(other *corev1.Pod) bool {
+		return slices.ContainsFunc(terms, func(t *term) bool { return !t.matches(other.Namespace, other.Labels) })
+	}
+	a := attraction{founder: !misses(pod)}
+	for _, t := range terms {
+		// A lone term's tally is shared. With several, which is rare, each pod has its own.
+		counted := t.matching
+		if counted == nil || len(terms) > 1 {
+			members := slices.DeleteFunc(m.census.find(t.query), func(p *Pod) bool { return misses(p.Object) })
+			counted = newTally(t.query, t.topology, nil, members)
+		}
+		if len(terms) == 1 {
+			t.matching = counted
+		}
+		a.tallies = append(a.tallies, counted)
+	}
+	return a
+}
+
+func (a attraction) admits(node *Node) bool {
+	met, first := true, a.founder
+	for _, t := range a.tallies {
+		if !t.covers(node) {
+			return false
+		}
+		met = met && t.around(node) > 0
+		first = first && len(t.counts) == 0
+	}
+	return met || first
+}
+
+func anyAround(tallies []*tally, node *Node) bool {
+	return slices.ContainsFunc(tallies, func(t *tally) bool { return t.around(node) > 0 })
+}

@@ -1,0 +1,121 @@
+package fit
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+
+	"github.com/ebb-project/ebb/internal/snapshot"
+)
+
+// census finds pods by label, and the anti-affinity terms that concern a pod, without reading them all.
+type census struct {
+	namespaces map[string]labels.Set
+	pods       map[string][]*Pod
+	// byLabel is filled in for a namespace and a key when a selector first uses them.
+	byLabel map[label]map[string][]*Pod
+	terms   map[termKey]*term
+	// repellers are the anti-affinity terms that pods hold, under each label that could match; else under no key.
+	repellers map[label][]*term
+}
+
+type label struct{ namespace, key, value string }
+
+func newCensus(cluster *snapshot.Cluster) census {
+	c := census{
+		namespaces: map[string]labels.Set{}, pods: map[string][]*Pod{},
+		byLabel: map[label]map[string][]*Pod{}, terms: map[termKey]*term{}, repellers: map[label][]*term{},
+	}
+	for _, namespace := range cluster.Namespaces {
+		c.namespaces[namespace.Name] = namespace.Labels
+	}
+	return c
+}
+
+// query selects pods.
+type query struct {
+	namespaces []string
+	selector   labels.Selector
+}
+
+func (q query) matches(namespace string, set labels.Set) bool {
+	return q.selector.Matches(set) && slices.Contains(q.namespaces, namespace)
+}
+
+// anchor returns a key that every match has, with one of the values; or no key.
+func (q query) anchor() (key string, values []string) {
+	requirements, _ := q.selector.Requirements()
+	for _, r := range requirements {
+		if op := r.Operator(); op == selection.Equals || op == selection.In {
+			return r.Key(), r.Values().List()
+		}
+	}
+	return "", []string{""}
+}
+
+func (c *census) find(q query) []*Pod {
+	var found []*Pod
+	key, values := q.anchor()
+	for _, namespace := range q.namespaces {
+		index := memo(c.byLabel, label{namespace: namespace, key: key}, func() map[string][]*Pod {
+			byValue := map[string][]*Pod{}
+			for _, pod := range c.pods[namespace] {
+				value := pod.Object.Labels[key]
+				byValue[value] = append(byValue[value], pod)
+			}
+			return byValue
+		})
+		for _, value := range values {
+			for _, pod := range index[value] {
+				if q.selector.Matches(labels.Set(pod.Object.Labels)) {
+					found = append(found, pod)
+				}
+			}
+		}
+	}
+	return found
+}
+
+func (c *census) namespacesOf(owner *corev1.Pod, t *corev1.PodAffinityTerm) []string {
+	if len(t.Namespaces) == 0 && t.NamespaceSelector == nil {
+		return []string{owner.Namespace}
+	}
+	names, selector := slices.Clone(t.Namespaces), parse(t.NamespaceSelector)
+	for name := range maps.Keys(c.namespaces) {
+		if selector.Matches(c.namespaces[name]) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// narrowed adds matchLabelKeys and mismatchLabelKeys to a selector. Newer API servers have done so already, which is harmless.
+func narrowed(selector *metav1.LabelSelector, owner *corev1.Pod, same, different []string) *metav1.LabelSelector {
+	if selector == nil || len(same)+len(different) == 0 {
+		return selector
+	}
+	selector = selector.DeepCopy()
+	require := func(keys []string, op metav1.LabelSelectorOperator) {
+		for _, key := range keys {
+			if value, ok := owner.Labels[key]; ok {
+				selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{Key: key, Operator: op, Values: []string{value}})
+			}
+		}
+	}
+	require(same, metav1.LabelSelectorOpIn)
+	require(different, metav1.LabelSelectorOpNotIn)
+	return selector
+}
+
+func parse(selector *metav1.LabelSelector) labels.Selector {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil {
+		return labels.Nothing()
+	}
+	return parsed
+}

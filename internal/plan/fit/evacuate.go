@@ -1,0 +1,128 @@
+package fit
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+)
+
+// Outcome is how a pod's replacement found a node.
+type Outcome int
+
+// The outcomes, from worst to best.
+const (
+	// Stranded found none.
+	Stranded Outcome = iota
+	// Late found one only after every pod that could not move had left too.
+	Late
+	// Replaced found one after its own old pod had left.
+	Replaced
+	// Surged found one with the old pod still running.
+	Surged
+)
+
+// Move is a pod that must leave a closed node, or a pending one.
+type Move struct {
+	Pod *Pod
+	// Surge asks for the replacement to start before the old pod leaves.
+	Surge   bool
+	Outcome Outcome
+}
+
+// Evacuate finds the pods nodes, all together, and sets each Outcome. It reorders moves, largest first.
+// With hasty set it stops at a pod that is sure to be stranded, returns false, and leaves the model to be rewound.
+func (m *Model) Evacuate(moves []*Move, hasty bool) bool {
+	slices.SortFunc(moves, func(a, b *Move) int { return schedulingOrder(a.Pod, b.Pod) })
+	var waiting []*Move
+	for _, move := range moves {
+		switch {
+		case m.attempt(move, move.Surge):
+		case move.Pod.rules.social():
+			waiting = append(waiting, move)
+		case hasty:
+			return false
+		default:
+			m.Drop(move.Pod)
+		}
+	}
+	waiting = retry(waiting, func(move *Move) bool { return m.attempt(move, move.Surge) })
+	waiting = retry(waiting, func(move *Move) bool { return (move.Surge && m.attempt(move, true)) || m.attempt(move, false) })
+	for _, move := range waiting {
+		m.Drop(move.Pod)
+	}
+	retry(waiting, func(move *Move) bool {
+		placed := m.attempt(move, false)
+		if placed {
+			move.Outcome = Late
+		}
+		return placed
+	})
+	return true
+}
+
+// retry goes round while any move succeeds, as the scheduler's queue does, and returns the rest.
+func retry(moves []*Move, attempt func(*Move) bool) []*Move {
+	for {
+		before := len(moves)
+		if moves = slices.DeleteFunc(moves, attempt); len(moves) == before {
+			return moves
+		}
+	}
+}
+
+func schedulingOrder(a, b *Pod) int {
+	if order := cmp.Or(
+		cmp.Compare(scheduling.PodPriority(b.Object), scheduling.PodPriority(a.Object)),
+		cmp.Compare(b.Requests.CPU, a.Requests.CPU),
+		cmp.Compare(b.Requests.Memory, a.Requests.Memory),
+	); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(a.Object.Namespace, b.Object.Namespace), cmp.Compare(a.Object.Name, b.Object.Name))
+}
+
+// attempt moves the pod if its replacement finds a node, and otherwise changes nothing.
+func (m *Model) attempt(move *Move, surge bool) bool {
+	pod, r, outcome := move.Pod, m.rulesOf(move.Pod), Replaced
+	var to *Node
+	if from := pod.Node; surge {
+		r.detach(pod, 1)
+		to, outcome = m.best(pod, r), Surged
+		r.detach(pod, -1)
+	} else {
+		pod.moveTo(nil)
+		to = m.best(pod, r)
+		pod.moveTo(from)
+	}
+	if to != nil {
+		m.move(pod, to)
+		move.Outcome = outcome
+	}
+	return to != nil
+}
+
+// detach corrects the counts for an old pod that has lost its template hash; a sign of -1 takes that back.
+func (r *rules) detach(pod *Pod, sign int) {
+	if !r.social() {
+		return
+	}
+	tallies := slices.Concat(r.avoided, r.attraction.tallies)
+	for _, s := range r.spreads {
+		tallies = append(tallies, s.tally)
+	}
+	detached := maps.Clone(pod.Object.Labels)
+	delete(detached, appsv1.DefaultDeploymentUniqueLabelKey)
+	for i, t := range tallies {
+		was, is := t.matches(pod.Object.Namespace, pod.Object.Labels), t.matches(pod.Object.Namespace, detached)
+		switch {
+		case slices.Index(tallies, t) < i:
+		case is && !was:
+			t.add(pod.Node, sign)
+		case was && !is && slices.Contains(pod.tallies, t):
+			t.add(pod.Node, -sign)
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package fit
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/resource"
+)
+
+// Amount is CPU in millicores and memory in bytes.
+type Amount struct{ CPU, Memory int64 }
+
+// Plus adds two amounts.
+func (a Amount) Plus(b Amount) Amount { return Amount{a.CPU + b.CPU, a.Memory + b.Memory} }
+
+func amountOf(list corev1.ResourceList) Amount {
+	cpu, memory := list[corev1.ResourceCPU], list[corev1.ResourceMemory]
+	return Amount{cpu.MilliValue(), memory.Value()}
+}
+
+// request is for a resource other than CPU and memory.
+type request struct {
+	name  corev1.ResourceName
+	value int64
+}
+
+func requestsOf(pod *corev1.Pod, scratch corev1.ResourceList) (Amount, []request) {
+	// Status differs from spec only during a resize, and reading it triples the cost.
+	resizing := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodResizePending || c.Type == corev1.PodResizeInProgress
+	})
+	list := resource.PodRequests(pod, resource.PodResourcesOptions{Reuse: scratch, UseStatusResources: resizing})
+	var amount Amount
+	var others []request
+	for name, quantity := range list {
+		switch {
+		case name == corev1.ResourceCPU:
+			amount.CPU = quantity.MilliValue()
+		case name == corev1.ResourceMemory:
+			amount.Memory = quantity.Value()
+		case !quantity.IsZero():
+			others = append(others, request{name, quantity.Value()})
+		}
+	}
+	slices.SortFunc(others, func(a, b request) int { return cmp.Compare(a.name, b.name) })
+	return amount, others
+}
+
+func (n *Node) charge(pod *Pod, sign int64) {
+	n.Requested.CPU += sign * pod.Requests.CPU
+	n.Requested.Memory += sign * pod.Requests.Memory
+	for _, r := range pod.others {
+		if n.spare == nil {
+			n.spare = map[corev1.ResourceName]int64{}
+		}
+		n.spare[r.name] = n.left(r.name) - sign*r.value
+	}
+}
+
+func (n *Node) left(name corev1.ResourceName) int64 {
+	if spare, ok := n.spare[name]; ok {
+		return spare
+	}
+	allocatable := n.Object.Status.Allocatable[name]
+	return allocatable.Value()
+}
+
+// lacks names a resource of which the node has too little for the pod, if there is one.
+func (n *Node) lacks(pod *Pod) corev1.ResourceName {
+	switch wants := pod.Requests; {
+	case wants.CPU > 0 && wants.CPU > n.Allocatable.CPU-n.Requested.CPU:
+		return corev1.ResourceCPU
+	case wants.Memory > 0 && wants.Memory > n.Allocatable.Memory-n.Requested.Memory:
+		return corev1.ResourceMemory
+	case len(n.Pods) >= n.maxPods:
+		return "pod slots"
+	}
+	for _, r := range pod.others {
+		if r.value > n.left(r.name) {
+			return r.name
+		}
+	}
+	return ""
+}
+
+// fullness orders nodes as the scheduler's LeastAllocated score does. The pod count spreads pods that request nothing.
+func (n *Node) fullness(pod *Pod) float64 {
+	const podWeight = 1e-4
+	after := n.Requested.Plus(pod.Requests)
+	return float64(after.CPU)/float64(max(n.Allocatable.CPU, 1)) +
+		float64(after.Memory)/float64(max(n.Allocatable.Memory, 1)) + podWeight*float64(len(n.Pods))
+}
+
+func hostPorts(pod *corev1.Pod) []corev1.ContainerPort {
+	var ports []corev1.ContainerPort
+	collect := func(container *corev1.Container) {
+		for _, port := range container.Ports {
+			if port.HostPort > 0 {
+				ports = append(ports, port)
+			}
+		}
+	}
+	for i := range pod.Spec.Containers {
+		collect(&pod.Spec.Containers[i])
+	}
+	for i := range pod.Spec.InitContainers {
+		if c := &pod.Spec.InitContainers[i]; c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
+			collect(c)
+		}
+	}
+	return ports
+}
+
+func (n *Node) usesAny(ports []corev1.ContainerPort) bool {
+	for _, pod := range n.Pods {
+		for _, used := range hostPorts(pod.Object) {
+			if slices.ContainsFunc(ports, func(port corev1.ContainerPort) bool { return clash(port, used) }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func clash(a, b corev1.ContainerPort) bool {
+	everywhere := func(ip string) bool { return ip == "" || ip == "0.0.0.0" }
+	return a.HostPort == b.HostPort && cmp.Or(a.Protocol, corev1.ProtocolTCP) == cmp.Or(b.Protocol, corev1.ProtocolTCP) &&
+		(a.HostIP == b.HostIP || everywhere(a.HostIP) || everywhere(b.HostIP))
+}
