@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -78,6 +79,20 @@ func (t *Temporal) Start(ctx context.Context) (err error) {
 // Terminate ends a workflow without running its code, as the UI's button does.
 func (t *Temporal) Terminate(ctx context.Context, workflowID string) error {
 	return t.call(ctx, http.MethodPost, "/default/workflows/"+url.PathEscape(workflowID)+"/terminate", `{"reason":"terminated by a test"}`)
+}
+
+// Backfill has the schedule whose id starts with prefix make the run that was due at a past time (RFC 3339), as after an outage.
+func (t *Temporal) Backfill(ctx context.Context, prefix, due string) error {
+	_, listing, err := Fetch(ctx, http.MethodGet, t.URL+"/api/v1/namespaces/default/schedules", "")
+	if err != nil {
+		return err
+	}
+	id := regexp.MustCompile(`"scheduleId":\s*"(` + regexp.QuoteMeta(prefix) + `[^"]*)"`).FindStringSubmatch(listing)
+	if id == nil {
+		return fmt.Errorf("no schedule's id starts with %q: %s", prefix, listing)
+	}
+	return t.call(ctx, http.MethodPost, "/default/schedules/"+url.PathEscape(id[1])+"/patch",
+		fmt.Sprintf(`{"patch":{"backfillRequest":[{"startTime":%[1]q,"endTime":%[1]q}]}}`, due))
 }
 
 func (t *Temporal) call(ctx context.Context, method, path, body string) error {
