@@ -1,0 +1,117 @@
+// Package schedule keeps ebb's schedules as Temporal Schedules: what a crontab means,
+// the file that lists schedules, and the changes that make such a file true.
+package schedule
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/shlex"
+
+	"github.com/ebb-project/ebb/internal/report"
+	"github.com/ebb-project/ebb/operation"
+)
+
+// Definition is a schedule as a person writes it.
+type Definition struct {
+	Name     string `json:"name"`
+	Cron     string `json:"cron"`
+	TimeZone string `json:"timeZone"`
+	// Command is an ebb command line without the program's name, quoted as for a shell.
+	Command string `json:"command"`
+}
+
+// Schedule is a Definition that has been checked. Equal schedules have equal Definitions, however they were spaced or quoted.
+type Schedule struct {
+	Definition
+	Request operation.Request
+
+	crontab crontab
+	zone    *time.Location
+}
+
+// Parser turns the words of a command line into the request that it makes.
+type Parser func(words []string) (operation.Request, error)
+
+// FieldError says which field of a Definition is wrong, by its name in a file.
+type FieldError struct {
+	Field string
+	Err   error
+}
+
+func (e *FieldError) Error() string { return e.Field + ": " + e.Err.Error() }
+func (e *FieldError) Unwrap() error { return e.Err }
+
+// CommandLine quotes words for Definition.Command.
+func CommandLine(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = report.ShellQuote(word)
+	}
+	return strings.Join(quoted, " ")
+}
+
+var validName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9._-]{0,62}$`)
+
+// New checks a definition. Its error is a *FieldError.
+func New(d Definition, parse Parser) (Schedule, error) {
+	d.Cron, d.TimeZone = strings.Join(strings.Fields(d.Cron), " "), cmp.Or(d.TimeZone, DefaultZone)
+	s := Schedule{Definition: d}
+	var err error
+	if !validName.MatchString(d.Name) {
+		return s, &FieldError{"name", fmt.Errorf("%q is not usable: start with a letter or digit, and use at most 63 of those, dots, dashes and underscores", d.Name)}
+	}
+	if s.crontab, err = parseCrontab(d.Cron); err != nil {
+		return s, &FieldError{"cron", fmt.Errorf("%q is not usable: %w", d.Cron, err)}
+	}
+	if s.zone, err = loadZone(d.TimeZone); err != nil {
+		return s, &FieldError{"timeZone", fmt.Errorf("%q is not a time zone: %w", d.TimeZone, err)}
+	}
+	if err = s.parseCommand(parse); err != nil {
+		return s, &FieldError{"command", err}
+	}
+	if size := len(s.label()); size > maxLabel {
+		return s, &FieldError{"command", fmt.Errorf("with its cron expression it is %d bytes long: shorten it to %d", size, maxLabel)}
+	}
+	if len(s.Next(time.Now())) == 0 {
+		return s, &FieldError{"cron", fmt.Errorf("%q would never run: no month that it names has such a day", d.Cron)}
+	}
+	return s, nil
+}
+
+func (s *Schedule) parseCommand(parse Parser) error {
+	words, err := shlex.Split(s.Command)
+	if err != nil {
+		return errors.New("a quote is not closed, or a backslash ends it")
+	}
+	if len(words) > 0 && words[0] == "ebb" {
+		words = words[1:]
+	}
+	if len(words) == 0 || !slices.Contains([]operation.Kind{operation.Scale, operation.Consolidate, operation.Reconcile}, operation.Kind(words[0])) {
+		return fmt.Errorf("%q cannot be scheduled: start with scale, consolidate or reconcile", s.Command)
+	}
+	if i := slices.IndexFunc(words, func(word string) bool { return report.Safe(word) != word }); i >= 0 {
+		return fmt.Errorf("%+q holds a control character or an unusual space: remove it", words[i])
+	}
+	s.Command = CommandLine(words)
+	s.Request, err = parse(words)
+	return err
+}
+
+// Warnings say where the schedule may not do what its author expects.
+func (s Schedule) Warnings(now time.Time) []string {
+	warnings := s.crontab.clockChanges(s.zone, now)
+	switch {
+	case s.Request.Approved:
+	case s.Request.Timeout == 0:
+		warnings = append(warnings, "without --yes and with --timeout 0, a run that nobody approves holds up all later runs")
+	default:
+		warnings = append(warnings, "without --yes, each run waits for `ebb approve` until its deadline")
+	}
+	return warnings
+}

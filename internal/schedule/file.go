@@ -1,0 +1,170 @@
+package schedule
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Limits of one file.
+const (
+	MaxFileSize  = 256 << 10
+	MaxSchedules = 200
+)
+
+// Read parses a file of schedules. Its error gives the line, field and cause of each schedule's first fault.
+func Read(name string, r io.Reader, parse Parser) ([]Schedule, error) {
+	f := file{name: name, parse: parse, lines: map[string]int{}}
+	root, err := f.decode(r)
+	if err != nil {
+		return nil, err
+	}
+	top, err := f.fields(root, "", "schedules", "timeZone")
+	if err != nil {
+		return nil, err
+	}
+	if f.zone = top["timeZone"]; f.zone != nil {
+		if _, err := loadZone(f.zone.Value); err != nil {
+			return nil, f.fault(f.zone, "timeZone", "%q is not a time zone: %w", f.zone.Value, err)
+		}
+	}
+	list := cmp.Or(top["schedules"], root)
+	if list.Kind != yaml.SequenceNode {
+		return nil, f.fault(list, "schedules", `needs a list, each item starting with "- name:"; for none, write "schedules: []"`)
+	}
+	if len(list.Content) > MaxSchedules {
+		return nil, f.fault(list, "schedules", "%d are more than the limit of %d", len(list.Content), MaxSchedules)
+	}
+	schedules, errs := make([]Schedule, len(list.Content)), make([]error, len(list.Content))
+	for i, item := range list.Content {
+		schedules[i], errs[i] = f.schedule(resolve(item), fmt.Sprintf("schedules[%d]", i))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	return schedules, nil
+}
+
+type file struct {
+	name  string
+	parse Parser
+	// zone is the file's own default, if it has one.
+	zone *yaml.Node
+	// lines says where each name was first used.
+	lines map[string]int
+}
+
+func (f file) fault(at *yaml.Node, field, format string, args ...any) error {
+	return fmt.Errorf("%s: line %d: %s: %w", f.name, at.Line, cmp.Or(field, "the file"), fmt.Errorf(format, args...))
+}
+
+func (f file) decode(r io.Reader) (*yaml.Node, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxFileSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("reading schedules: %w", err)
+	}
+	if len(data) > MaxFileSize {
+		return nil, fmt.Errorf("%s is larger than the limit of %d KiB", f.name, MaxFileSize>>10)
+	}
+	var root *yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF) && root == nil:
+			// Taken for an empty list, a file lost in a pipeline would prune every schedule.
+			return nil, fmt.Errorf(`%s is empty; for no schedules, write "schedules: []"`, f.name)
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, fmt.Errorf("%s: %s; YAML needs UTF-8, spaces to indent, and quotes round a value that starts with * or @ or holds \": \"",
+				f.name, strings.TrimPrefix(err.Error(), "yaml: "))
+		case document.Content[0].ShortTag() == "!!null":
+		case root != nil:
+			return nil, f.fault(&document, "", "a second document starts here: put all schedules in one list")
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+func resolve(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
+
+// fields reads a mapping that may have only the known keys, each once.
+func (f file) fields(node *yaml.Node, path string, known ...string) (map[string]*yaml.Node, error) {
+	if node.Kind != yaml.MappingNode {
+		return nil, f.fault(node, path, "needs the fields %s", strings.Join(known, ", "))
+	}
+	values := map[string]*yaml.Node{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		key := pair[0].Value
+		field := strings.TrimPrefix(path+"."+key, ".")
+		if !slices.Contains(known, key) {
+			return nil, f.fault(pair[0], field, "unknown field: the fields here are %s", strings.Join(known, ", "))
+		}
+		if values[key] != nil {
+			return nil, f.fault(pair[0], field, "given twice: remove one")
+		}
+		values[key] = resolve(pair[1])
+	}
+	return values, nil
+}
+
+func (f file) schedule(node *yaml.Node, path string) (Schedule, error) {
+	fields, err := f.fields(node, path, "name", "cron", "timeZone", "command")
+	if err != nil {
+		return Schedule{}, err
+	}
+	fields["timeZone"] = cmp.Or(fields["timeZone"], f.zone, &yaml.Node{Kind: yaml.ScalarNode, Value: DefaultZone})
+	var d Definition
+	targets := map[string]*string{"name": &d.Name, "cron": &d.Cron, "timeZone": &d.TimeZone, "command": &d.Command}
+	for _, key := range slices.Sorted(maps.Keys(targets)) {
+		if fields[key] == nil {
+			return Schedule{}, f.fault(node, path+"."+key, "missing: each schedule needs name, cron and command")
+		}
+		if *targets[key], err = text(fields[key], key == "command"); err != nil {
+			return Schedule{}, f.fault(fields[key], path+"."+key, "%w", err)
+		}
+	}
+	if first, used := f.lines[d.Name]; used {
+		return Schedule{}, f.fault(fields["name"], path+".name", "%q is already used on line %d: give each schedule its own", d.Name, first)
+	}
+	f.lines[d.Name] = fields["name"].Line
+	s, err := New(d, f.parse)
+	if wrong, ok := errors.AsType[*FieldError](err); ok {
+		return s, f.fault(fields[wrong.Field], path+"."+wrong.Field, "%w", wrong.Err)
+	}
+	return s, err
+}
+
+// text reads a scalar as it was typed, or where words are allowed a list of them as a command line.
+func text(node *yaml.Node, wordsAllowed bool) (string, error) {
+	if node.Kind == yaml.SequenceNode && wordsAllowed {
+		words := make([]string, len(node.Content))
+		size := 0
+		for i, item := range node.Content {
+			var err error
+			if words[i], err = text(resolve(item), false); err != nil {
+				return "", fmt.Errorf("word %d %w", i+1, err)
+			}
+			// Aliases let a small file repeat a long word.
+			if size += len(words[i]); size > maxLabel {
+				return "", fmt.Errorf("is too long: shorten it to %d bytes", maxLabel)
+			}
+		}
+		return CommandLine(words), nil
+	}
+	if node.Kind != yaml.ScalarNode {
+		return "", errors.New("needs text, not a list or fields: put it in quotes")
+	}
+	if node.Value == "" || node.ShortTag() == "!!null" {
+		return "", errors.New("is empty: give it a value")
+	}
+	return node.Value, nil
+}

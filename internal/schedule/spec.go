@@ -1,0 +1,107 @@
+package schedule
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	schedulepb "go.temporal.io/api/schedule/v1"
+	"go.temporal.io/server/service/worker/scheduler"
+	"google.golang.org/protobuf/proto"
+)
+
+// A schedule's cron expression and command are kept, as a label, in the comments of its calendars. They are the
+// one part of a listing that an update can change and a pause does not overwrite, and only a listing can be read
+// without waking the embedded engine's scheduler. A listing has up to ten calendars, and a comment 200 bytes.
+const (
+	listedCalendars = 10
+	labelPart       = 190
+	maxLabel        = 1800
+	labelSeparator  = " -- "
+)
+
+// upcoming is how many runs are shown.
+const upcoming = 3
+
+func (s Schedule) label() string { return s.Cron + labelSeparator + s.Command }
+
+// expressions are the schedule's calendars, repeated if the label needs more comments. A time runs once however many match it.
+func (s Schedule) expressions() []string {
+	parts := []string{""}
+	for _, r := range s.label() {
+		if len(parts[len(parts)-1]) >= labelPart {
+			parts = append(parts, "")
+		}
+		parts[len(parts)-1] += string(r)
+	}
+	calendars := s.crontab.calendars()
+	expressions := make([]string, max(len(parts), len(calendars)))
+	for i := range expressions {
+		expressions[i] = calendars[i%len(calendars)]
+		if i < len(parts) {
+			// Temporal trims a comment, so brackets keep the spaces at its ends.
+			expressions[i] += " # [" + parts[i] + "]"
+		}
+	}
+	return expressions
+}
+
+func readLabel(spec *schedulepb.ScheduleSpec) (cron, command string) {
+	var label strings.Builder
+	for _, calendar := range spec.GetStructuredCalendar() {
+		label.WriteString(strings.TrimSuffix(strings.TrimPrefix(calendar.GetComment(), "["), "]"))
+	}
+	cron, command, _ = strings.Cut(label.String(), labelSeparator)
+	return cron, command
+}
+
+func (s Schedule) spec() *schedulepb.ScheduleSpec {
+	return &schedulepb.ScheduleSpec{CronString: s.expressions(), TimezoneName: s.TimeZone}
+}
+
+var specBuilder = scheduler.NewSpecBuilder(func() int { return 0 }, func() int { return 0 })
+
+// firesLike reports whether spec has just the schedule's calendars, which it may not after an edit in Temporal's UI.
+func (s Schedule) firesLike(spec *schedulepb.ScheduleSpec) bool {
+	compiled, err := specBuilder.NewCompiledSpec(s.spec())
+	return err == nil && len(spec.GetInterval()) == 0 &&
+		slices.EqualFunc(compiled.CanonicalForm().GetStructuredCalendar(), spec.GetStructuredCalendar(),
+			func(a, b *schedulepb.StructuredCalendarSpec) bool { return proto.Equal(a, b) })
+}
+
+// Next gives the schedule's next runs, in its zone.
+func (s Schedule) Next(now time.Time) []time.Time {
+	runs, _ := nextRuns(s.spec(), now, upcoming) // New has checked all that Temporal checks.
+	return runs
+}
+
+// nextRuns asks Temporal's own calendar, so the answer holds whether or not a scheduler is running.
+func nextRuns(spec *schedulepb.ScheduleSpec, after time.Time, n int) ([]time.Time, error) {
+	compiled, err := specBuilder.NewCompiledSpec(spec)
+	if err != nil {
+		return nil, fmt.Errorf("reading the calendar: %w", err)
+	}
+	zone, err := time.LoadLocation(spec.GetTimezoneName())
+	if err != nil {
+		return nil, fmt.Errorf("reading the calendar: %w", err)
+	}
+	runs := []time.Time{}
+	for len(runs) < n {
+		next, err := compiled.GetNextTime("", after)
+		if err != nil || next.Nominal.IsZero() {
+			return runs, err
+		}
+		after = next.Nominal
+		runs = append(runs, after.In(zone))
+	}
+	return runs, nil
+}
+
+// skippedRuns are the runs that the spec's exclusions take out before its next real one.
+func skippedRuns(spec *schedulepb.ScheduleSpec, now time.Time, next []time.Time) ([]time.Time, error) {
+	unskipped := proto.CloneOf(spec)
+	unskipped.ExcludeStructuredCalendar = nil
+	runs, err := nextRuns(unskipped, now, len(spec.GetExcludeStructuredCalendar()))
+	return slices.DeleteFunc(runs, func(run time.Time) bool { return len(next) > 0 && !run.Before(next[0]) }), err
+}

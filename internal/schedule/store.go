@@ -1,0 +1,198 @@
+package schedule
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	schedulepb "go.temporal.io/api/schedule/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/ebb-project/ebb/operation"
+)
+
+// catchUp is how far back Temporal starts the runs that it missed. It is long so that a late growth
+// still happens, and a late shrink is recorded: the workflow skips that one itself.
+const catchUp = 7 * 24 * time.Hour
+
+// ErrNotFound is wrapped by the error for a name that no schedule has.
+var ErrNotFound = errors.New("no such schedule")
+
+// Store is the schedules of one cluster or target, which is to say of one task queue.
+type Store struct {
+	Client    client.Client
+	Namespace string
+	Queue     string
+}
+
+// Installed is a schedule as Temporal has it.
+type Installed struct {
+	Definition
+	Paused bool `json:"paused"`
+	// Note says who last paused or resumed it.
+	Note string `json:"note,omitempty"`
+	// Next are the next runs, in the schedule's zone, and Skipped those taken out before them.
+	Next    []time.Time `json:"next"`
+	Skipped []time.Time `json:"skipped,omitempty"`
+	// LastRun is the workflow id of the latest run.
+	LastRun string `json:"-"`
+
+	spec *schedulepb.ScheduleSpec
+}
+
+const idSeparator = "@"
+
+// ID is the id of the Temporal Schedule with this name.
+func ID(name, queue string) string { return name + idSeparator + queue }
+
+func (s Store) handle(ctx context.Context, name string) client.ScheduleHandle {
+	return s.Client.ScheduleClient().GetHandle(ctx, ID(name, s.Queue))
+}
+
+// failure names the step that failed. It is nil when err is.
+func failure(doing, name string, err error) error {
+	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
+		return fmt.Errorf("%w for this cluster: %q; `ebb schedule list` shows them", ErrNotFound, name)
+	}
+	if err != nil {
+		return fmt.Errorf("%s schedule %s: %w", doing, name, err)
+	}
+	return nil
+}
+
+// List gives the schedules by name. It sets off no run.
+func (s Store) List(ctx context.Context) ([]Installed, error) {
+	all := []Installed{}
+	request := &workflowservice.ListSchedulesRequest{Namespace: s.Namespace}
+	for {
+		page, err := s.Client.WorkflowService().ListSchedules(ctx, request)
+		if err != nil {
+			return nil, fmt.Errorf("listing schedules: %w", err)
+		}
+		for _, entry := range page.GetSchedules() {
+			if name, queue, _ := strings.Cut(entry.GetScheduleId(), idSeparator); queue == s.Queue {
+				one, err := installed(name, entry.GetInfo(), time.Now())
+				if err != nil {
+					return nil, failure("reading", name, err)
+				}
+				all = append(all, one)
+			}
+		}
+		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
+			slices.SortFunc(all, func(a, b Installed) int { return strings.Compare(a.Name, b.Name) })
+			return all, nil
+		}
+	}
+}
+
+func installed(name string, info *schedulepb.ScheduleListInfo, now time.Time) (Installed, error) {
+	one := Installed{Paused: info.GetPaused(), Note: info.GetNotes(), Next: []time.Time{}, spec: info.GetSpec()}
+	one.Name, one.TimeZone = name, one.spec.GetTimezoneName()
+	one.Cron, one.Command = readLabel(one.spec)
+	for _, action := range info.GetRecentActions() {
+		one.LastRun = action.GetStartWorkflowResult().GetWorkflowId()
+	}
+	if one.Paused || one.spec == nil {
+		return one, nil
+	}
+	var err error
+	if one.Next, err = nextRuns(one.spec, now, upcoming); err != nil {
+		return one, err
+	}
+	one.Skipped, err = skippedRuns(one.spec, now, one.Next)
+	return one, err
+}
+
+// await polls until Temporal shows a change that it has accepted: its scheduler and its listing both lag.
+func await(ctx context.Context, shown wait.ConditionWithContextFunc) error {
+	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 30*time.Second, true, shown)
+	if wait.Interrupted(err) {
+		return errors.New("the change was accepted, but Temporal does not show it yet: check with `ebb schedule list`")
+	}
+	return err
+}
+
+// Start says how a run of the schedule starts.
+type Start func(Schedule) *client.ScheduleWorkflowAction
+
+// Apply makes the changes in order, and returns when the listing shows them. An update keeps a pause and any skipped run.
+func (s Store) Apply(ctx context.Context, changes []Change, start Start) error {
+	for _, change := range changes {
+		var err error
+		switch change.Action {
+		case Create:
+			err = failure("creating", change.Name, s.create(ctx, change.New, start(change.New)))
+		case Update:
+			err = failure("updating", change.Name, s.update(ctx, change.New, start(change.New)))
+		case Delete:
+			err = failure("deleting", change.Name, s.handle(ctx, change.Name).Delete(ctx))
+		case Unchanged, Keep:
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return await(ctx, func(ctx context.Context) (bool, error) {
+		all, err := s.List(ctx)
+		return !slices.ContainsFunc(changes, func(c Change) bool { return !c.shownIn(all) }), err
+	})
+}
+
+func (c Change) shownIn(all []Installed) bool {
+	switch c.Action {
+	case Create, Update:
+		return Diff(all, []Schedule{c.New}, false)[0].Action == Unchanged
+	case Delete:
+		return !slices.ContainsFunc(all, func(one Installed) bool { return one.Name == c.Name })
+	default:
+		return true
+	}
+}
+
+// overlap says what becomes of a run that is due while the last one goes on. Each size that was asked
+// for matters, whereas one consolidation or repair is as good as several.
+func overlap(kind operation.Kind) enumspb.ScheduleOverlapPolicy {
+	if kind == operation.Scale {
+		return enumspb.SCHEDULE_OVERLAP_POLICY_BUFFER_ALL
+	}
+	return enumspb.SCHEDULE_OVERLAP_POLICY_SKIP
+}
+
+func (s Store) create(ctx context.Context, wanted Schedule, action client.ScheduleAction) error {
+	_, err := s.Client.ScheduleClient().Create(ctx, client.ScheduleOptions{
+		ID:            ID(wanted.Name, s.Queue),
+		Spec:          client.ScheduleSpec{CronExpressions: wanted.expressions(), TimeZoneName: wanted.TimeZone},
+		Action:        action,
+		Overlap:       overlap(wanted.Request.Kind),
+		CatchupWindow: catchUp,
+	})
+	if errors.Is(err, temporal.ErrScheduleAlreadyRunning) {
+		return errors.New("someone else has just created it: run the command again")
+	}
+	return err
+}
+
+func (s Store) update(ctx context.Context, wanted Schedule, action client.ScheduleAction) error {
+	return s.edit(ctx, wanted.Name, func(current *client.ScheduleDescription) error {
+		current.Schedule.Action = action
+		current.Schedule.Spec = &client.ScheduleSpec{CronExpressions: wanted.expressions(), TimeZoneName: wanted.TimeZone, Skip: current.Schedule.Spec.Skip}
+		current.Schedule.Policy = &client.SchedulePolicies{Overlap: overlap(wanted.Request.Kind), CatchupWindow: catchUp}
+		return nil
+	})
+}
+
+func (s Store) edit(ctx context.Context, name string, change func(*client.ScheduleDescription) error) error {
+	return s.handle(ctx, name).Update(ctx, client.ScheduleUpdateOptions{
+		DoUpdate: func(in client.ScheduleUpdateInput) (*client.ScheduleUpdate, error) {
+			return &client.ScheduleUpdate{Schedule: &in.Description.Schedule}, change(&in.Description)
+		},
+	})
+}

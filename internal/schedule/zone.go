@@ -1,0 +1,59 @@
+package schedule
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // a container may have no zone files
+)
+
+// DefaultZone applies when a schedule names none. It is not the machine's zone, so a file means the same everywhere.
+const DefaultZone = "UTC"
+
+func loadZone(name string) (*time.Location, error) {
+	zone, err := time.LoadLocation(name)
+	// A bare name such as EST or Local loads too, but keeps no summer time or depends on the machine.
+	if err != nil || name != DefaultZone && !strings.Contains(name, "/") {
+		return nil, errors.New("use UTC or an IANA name such as Europe/Berlin, with its capitals")
+	}
+	return zone, nil
+}
+
+// clockChanges warns of the first run that a clock change skips, and of the first that one repeats.
+func (c crontab) clockChanges(zone *time.Location, now time.Time) []string {
+	const everyHour = 1<<24 - 1
+	if c.hours == everyHour {
+		return nil // Its runs stay evenly spaced.
+	}
+	var skipped, repeated string
+	// Eleven years put each date on every day of the week.
+	horizon := now.AddDate(11, 0, 0)
+	for at := now.In(zone); at.Before(horizon); at = at.Add(24 * time.Hour) {
+		_, before := at.Zone()
+		_, after := at.Add(24 * time.Hour).Zone()
+		if before == after {
+			continue
+		}
+		change, _ := at.Add(24 * time.Hour).ZoneBounds()
+		wall, found := c.firstMatch(change.UTC().Add(time.Duration(min(before, after))*time.Second), (time.Duration(after-before) * time.Second).Abs())
+		when := fmt.Sprintf("%s on %s in %s", wall.Format("15:04"), wall.Format("2 January 2006"), zone)
+		switch {
+		case found && after > before && skipped == "":
+			skipped = "a clock change skips " + when + ", so that run will not happen: choose another hour, or UTC"
+		case found && after < before && repeated == "":
+			repeated = "a clock change repeats " + when + ", so that run may happen twice: choose another hour, or UTC"
+		}
+	}
+	return slices.DeleteFunc([]string{skipped, repeated}, func(warning string) bool { return warning == "" })
+}
+
+func (c crontab) firstMatch(from time.Time, within time.Duration) (time.Time, bool) {
+	for wall := from; wall.Before(from.Add(within)); wall = wall.Add(time.Minute) {
+		if c.matches(wall) {
+			return wall, true
+		}
+	}
+	return time.Time{}, false
+}
