@@ -1,7 +1,6 @@
 package fit
 
 import (
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -80,13 +79,22 @@ func (c *census) find(q query) []*Pod {
 	return found
 }
 
+// Select returns the pods of a namespace that a selector matches.
+func (m *Model) Select(namespace string, selector *metav1.LabelSelector) []*corev1.Pod {
+	var pods []*corev1.Pod
+	for _, pod := range m.census.find(query{[]string{namespace}, parse(selector)}) {
+		pods = append(pods, pod.Object)
+	}
+	return pods
+}
+
 func (c *census) namespacesOf(owner *corev1.Pod, t *corev1.PodAffinityTerm) []string {
 	if len(t.Namespaces) == 0 && t.NamespaceSelector == nil {
 		return []string{owner.Namespace}
 	}
 	names, selector := slices.Clone(t.Namespaces), parse(t.NamespaceSelector)
-	for name := range maps.Keys(c.namespaces) {
-		if selector.Matches(c.namespaces[name]) {
+	for name, set := range c.namespaces {
+		if selector.Matches(set) {
 			names = append(names, name)
 		}
 	}

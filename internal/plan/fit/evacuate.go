@@ -16,8 +16,6 @@ type Outcome int
 const (
 	// Stranded found none.
 	Stranded Outcome = iota
-	// Late found one only after every pod that could not move had left too.
-	Late
 	// Replaced found one after its own old pod had left.
 	Replaced
 	// Surged found one with the old pod still running.
@@ -33,7 +31,7 @@ type Move struct {
 }
 
 // Evacuate finds the pods nodes, all together, and sets each Outcome. It reorders moves, largest first.
-// With hasty set it stops at a pod that is sure to be stranded, returns false, and leaves the model to be rewound.
+// With hasty set it returns false as soon as a pod is stranded, and leaves the model to be rewound.
 func (m *Model) Evacuate(moves []*Move, hasty bool) bool {
 	slices.SortFunc(moves, func(a, b *Move) int { return schedulingOrder(a.Pod, b.Pod) })
 	var waiting []*Move
@@ -53,14 +51,7 @@ func (m *Model) Evacuate(moves []*Move, hasty bool) bool {
 	for _, move := range waiting {
 		m.Drop(move.Pod)
 	}
-	retry(waiting, func(move *Move) bool {
-		placed := m.attempt(move, false)
-		if placed {
-			move.Outcome = Late
-		}
-		return placed
-	})
-	return true
+	return !hasty || len(waiting) == 0
 }
 
 // retry goes round while any move succeeds, as the scheduler's queue does, and returns the rest.

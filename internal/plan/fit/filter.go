@@ -114,7 +114,7 @@ func (m *Model) Why(pod *Pod) string {
 		case lacks != "":
 			lacking[lacks]++
 		default:
-			causes[cmp.Or(m.objection(r, node), "room only once other pods have moved")]++
+			causes[cmp.Or(m.objection(r, node), "room only if several pods are down at once")]++
 		}
 	}
 	for name, nodes := range lacking {

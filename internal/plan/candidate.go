@@ -1,0 +1,168 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/ebb-project/ebb/internal/cloud"
+	"github.com/ebb-project/ebb/internal/mark"
+	"github.com/ebb-project/ebb/internal/plan/fit"
+	"github.com/ebb-project/ebb/internal/snapshot"
+	"github.com/ebb-project/ebb/internal/workload"
+	"github.com/ebb-project/ebb/operation"
+)
+
+// candidate is a node, a machine, or both.
+type candidate struct {
+	node    *fit.Node
+	machine *cloud.Machine
+	group   *group
+	// down is set when the cloud says that the machine is off or gone.
+	down bool
+	// residents, terminating and before describe the node as it was read.
+	residents   []*fit.Pod
+	terminating []*corev1.Pod
+	before      fit.Amount
+	given       operation.NodePlan
+
+	// own and tenants are filled in by planner.own.
+	own     *report
+	tenants []*tenant
+
+	standing standing
+	cost     float64
+	queue    *queue
+	taken    bool
+}
+
+// standing orders nodes by how little is lost with them.
+type standing int
+
+const (
+	standingDead standing = iota
+	standingCordoned
+	standingEmpty
+	standingInUse
+)
+
+func (c *candidate) name() string {
+	if c.node == nil {
+		return ""
+	}
+	return c.node.Object.Name
+}
+
+// label is what a person calls it.
+func (c *candidate) label() string { return cmp.Or(c.name(), c.machineID()) }
+
+func (c *candidate) machineID() string {
+	if c.machine == nil {
+		return c.given.Machine
+	}
+	return c.machine.ID
+}
+
+func (c *candidate) zone() string {
+	switch {
+	case c.machine != nil:
+		return c.machine.Zone
+	case c.node != nil:
+		return c.node.Object.Labels[corev1.LabelTopologyZone]
+	}
+	return ""
+}
+
+func (c *candidate) ready() bool { return c.node != nil && snapshot.Ready(c.node.Object) }
+
+// counted reports whether it is part of its group's size.
+func (c *candidate) counted() bool {
+	return c.machine != nil && c.machine.State.Counted() && c.machine.State != cloud.Failed
+}
+
+// displaced reports whether the node is dead, or anyone is emptying it.
+func (c *candidate) displaced() bool {
+	_, held := mark.HolderOf(c.node.Object)
+	return held || c.node.Closed || removalTaint(c.node.Object) != ""
+}
+
+// removalTaint returns the key of a taint by which another tool says that it is removing the node.
+func removalTaint(node *corev1.Node) string {
+	keys := []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "medik8s.io/drain", corev1.TaintNodeOutOfService}
+	for _, taint := range node.Spec.Taints {
+		if slices.Contains(keys, taint.Key) || strings.HasPrefix(taint.Key, "aws-node-termination-handler/") {
+			return taint.Key
+		}
+	}
+	return ""
+}
+
+func (c *candidate) plan() operation.NodePlan {
+	if c.node == nil && c.machine == nil {
+		return c.given
+	}
+	plan := operation.NodePlan{Name: c.name(), Machine: c.machineID(), Zone: c.zone(), Pods: len(c.tenants), Why: c.given.Why}
+	if c.node != nil {
+		plan.UID = string(c.node.Object.UID)
+	}
+	if c.machine != nil {
+		plan.MachineUID, plan.Group = c.machine.UID, c.group.index
+	}
+	return plan
+}
+
+// ranked returns the candidates, the least disruptive first.
+func (p *planner) ranked(candidates []*candidate) []*candidate {
+	for _, c := range candidates {
+		c.cost = 0
+		for _, pod := range c.residents {
+			if !workload.Stays(pod.Object) {
+				c.cost += p.costOf(pod.Object)
+			}
+		}
+		switch {
+		case c.down || !c.ready():
+			c.standing = standingDead
+		case c.node.Object.Spec.Unschedulable:
+			c.standing = standingCordoned
+		case c.cost == 0:
+			c.standing = standingEmpty
+		default:
+			c.standing = standingInUse
+		}
+	}
+	return slices.SortedFunc(slices.Values(candidates), byDisruption)
+}
+
+// costOf is the disruption of moving a pod, where an ordinary one costs 1.
+func (p *planner) costOf(pod *corev1.Pod) float64 {
+	const (
+		deletionCostPerPod = 100
+		cheapest, dearest  = 0.1, 10
+		awaited            = 100
+	)
+	if protection, _ := workload.Protection(pod, p.Cluster.Taken); protection != "" {
+		return awaited
+	}
+	cost := 1.0
+	// A StatefulSet's pod is down while it moves, and a Job's loses its work.
+	if pod.Spec.Subdomain != "" || (pod.Spec.RestartPolicy != corev1.RestartPolicyAlways && pod.Spec.RestartPolicy != "") {
+		cost++
+	}
+	if value := pod.Annotations[corev1.PodDeletionCost]; value != "" {
+		deletionCost, _ := strconv.Atoi(value) // The API server admits only integers.
+		cost += float64(deletionCost) / deletionCostPerPod
+	}
+	return min(max(cost, cheapest), dearest)
+}
+
+func byDisruption(a, b *candidate) int {
+	return cmp.Or(
+		cmp.Compare(a.standing, b.standing), cmp.Compare(a.cost, b.cost),
+		cmp.Compare(a.before.CPU, b.before.CPU), cmp.Compare(a.before.Memory, b.before.Memory),
+		cmp.Compare(a.label(), b.label()),
+	)
+}

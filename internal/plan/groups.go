@@ -1,0 +1,163 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/ebb-project/ebb/internal/cloud"
+	"github.com/ebb-project/ebb/operation"
+)
+
+// group is a cloud group joined to the cluster.
+type group struct {
+	cloud.Group
+	// index is its place in Plan.Groups, and pool its pool's in Input.Pools.
+	index, pool int
+	mode        operation.Mode
+	// members are the machines that make up its size.
+	members []*candidate
+	// joined is set if any of its machines has a Node.
+	joined bool
+}
+
+func (g *group) size() int { return len(g.members) }
+
+// spare is how many machines can go before the minimum.
+func (g *group) spare() int { return max(g.size()-g.Min, 0) }
+
+func (g *group) count(state cloud.MachineState) int {
+	n := 0
+	for _, machine := range g.Machines {
+		if machine.State == state {
+			n++
+		}
+	}
+	return n
+}
+
+// unmet reports whether some of the cloud's count has no working machine, and can be withdrawn.
+func (g *group) unmet() bool { return g.Desired > max(g.size(), g.Min) || g.count(cloud.Failed) > 0 }
+
+func (g *group) gives(chosen []*candidate) bool {
+	return slices.ContainsFunc(chosen, func(c *candidate) bool { return c.group == g })
+}
+
+func (g *group) blocker(kind operation.BlockerKind, format string, args ...any) operation.Blocker {
+	return operation.Blocker{Kind: kind, Object: g.Name, Message: fmt.Sprintf(format, args...)}
+}
+
+// checkChangeable reports what forbids any change to the group's count.
+func (g *group) checkChangeable(r *report) {
+	if g.Unsupported != "" {
+		r.block(g.blocker(operation.BlockUnsupported, "%s", g.Unsupported))
+	}
+	if running := g.count(cloud.Running); running > 0 && !g.joined {
+		r.block(g.blocker(operation.BlockUnsupported,
+			"it has %s and not one Node in this cluster: check --context and the pool's name", counted(running, "running machine")))
+	}
+}
+
+// checkGroups reports what the cloud has against removing the chosen.
+func (p *planner) checkGroups(chosen []*candidate, r *report) {
+	for _, g := range p.groups {
+		if !g.gives(chosen) {
+			continue
+		}
+		g.checkChangeable(r)
+		if g.mode == operation.Deallocate {
+			if g.CannotPark != "" {
+				r.block(g.blocker(operation.BlockUnsupported, "its machines cannot be parked: %s", g.CannotPark))
+			} else if g.ParkWarning != "" {
+				r.warn(g.ParkWarning, g.Name)
+			}
+		}
+		leaving := g.among(chosen)
+		if len(leaving) == 0 || p.Request.Replace {
+			continue
+		}
+		if len(leaving) > g.spare() {
+			r.block(g.blocker(operation.BlockLimit, "it would fall to %d, under its minimum of %d: remove fewer machines, or lower the minimum", g.size()-len(leaving), g.Min))
+		}
+		if g.Desired < g.size() {
+			shrinking := g.blocker(operation.BlockBusy, "the cloud is already shrinking it from %d to %d, and picks those machines itself: wait for that to end", g.size(), g.Desired)
+			shrinking.Clears = true
+			r.block(shrinking)
+		}
+		p.checkBalance(g, leaving, r)
+	}
+}
+
+// among returns the chosen that lower the group's size.
+func (g *group) among(chosen []*candidate) []*candidate {
+	return slices.DeleteFunc(slices.Clone(chosen), func(c *candidate) bool { return c.group != g || !c.counted() })
+}
+
+func (p *planner) checkBalance(g *group, leaving []*candidate, r *report) {
+	before, after := g.zones(), g.zones()
+	for _, c := range leaving {
+		after[c.zone()]--
+	}
+	switch {
+	case !g.RebalancesZones:
+	case after.gap() > before.tolerance():
+		b := g.blocker(operation.BlockRebalance, "its zones would be left at %s, so the cloud would launch a machine and kill an undrained one: "+
+			"remove from the fullest zone, or suspend AZRebalance", after)
+		b.Allow = operation.ConsentFor(b.Kind, g.Name, "")
+		r.add(b, p.allowsRebalance(g))
+	case after.gap() > 1:
+		r.warn("Zones are uneven already, and the cloud may rebalance them at any time", g.Name)
+	}
+}
+
+func (p *planner) allowsRebalance(g *group) bool {
+	return p.Request.Allow.Allows(operation.BlockRebalance, g.Name) || p.Request.Allow.Allows(operation.BlockRebalance, p.Pools[g.pool].Name)
+}
+
+// zoneCounts is machines by zone.
+type zoneCounts map[string]int
+
+func (g *group) zones() zoneCounts {
+	counts := zoneCounts{}
+	for _, zone := range g.Zones {
+		counts[zone] = 0
+	}
+	for _, c := range g.members {
+		counts[c.zone()]++
+	}
+	return counts
+}
+
+func (z zoneCounts) fullest() int {
+	most := 0
+	for _, n := range z {
+		most = max(most, n)
+	}
+	return most
+}
+
+func (z zoneCounts) gap() int {
+	gap, most := 0, z.fullest()
+	for _, n := range z {
+		gap = max(gap, most-n)
+	}
+	return gap
+}
+
+// tolerance is the widest gap that a removal may leave: zones that are uneven already must only not get worse.
+func (z zoneCounts) tolerance() int { return max(z.gap(), 1) }
+
+func (z zoneCounts) gapWithout(zone string) int {
+	z[zone]--
+	defer func() { z[zone]++ }()
+	return z.gap()
+}
+
+func (z zoneCounts) String() string {
+	var parts []string
+	for _, zone := range slices.Sorted(maps.Keys(z)) {
+		parts = append(parts, fmt.Sprintf("%d in %s", z[zone], cmp.Or(zone, "no zone")))
+	}
+	return listed(parts)
+}

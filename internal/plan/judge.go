@@ -1,0 +1,138 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ebb-project/ebb/internal/plan/fit"
+	"github.com/ebb-project/ebb/internal/workload"
+	"github.com/ebb-project/ebb/operation"
+)
+
+// judge finds everything that removing the chosen together would meet, and leaves the model as it would be afterwards.
+func (p *planner) judge(chosen []*candidate) *report {
+	r := p.judgeMoves(chosen)
+	for _, c := range chosen {
+		r.include(p.own(c))
+	}
+	p.checkGroups(chosen, r)
+	return r
+}
+
+// judgeMoves is the part of judge that depends on where pods land.
+func (p *planner) judgeMoves(chosen []*candidate) *report {
+	r := &report{}
+	p.reset(chosen)
+	p.empty(chosen, false, r)
+	return r
+}
+
+// reset returns to the cluster as it was read, with room set aside for the pods that others will displace
+// and those about to be scheduled. The pods of ours are left where they are.
+func (p *planner) reset(ours []*candidate) {
+	reserved := filter(p.leaving, func(c *candidate) bool { return !slices.Contains(ours, c) })
+	if p.base > 0 && slices.Equal(reserved, p.reserved) {
+		p.model.Rewind(p.base)
+		return
+	}
+	p.model.Rewind(0)
+	for _, c := range p.leaving {
+		p.model.Close(c.node)
+	}
+	for _, g := range p.groups {
+		for _, machine := range g.Machines {
+			if c := p.byMachine[machine.ID]; c.node != nil && (c.down || !c.counted()) {
+				p.model.Close(c.node)
+			}
+		}
+	}
+	var moves []*fit.Move
+	for _, c := range reserved {
+		for _, pod := range c.residents {
+			if !workload.Stays(pod.Object) && p.tenantOf(pod, c).recreated() {
+				moves = append(moves, &fit.Move{Pod: pod})
+			}
+		}
+	}
+	for _, pod := range p.model.Pending {
+		if !unschedulable(pod.Object) && !workload.Stays(pod.Object) && p.model.Unmodelled(pod) == "" {
+			moves = append(moves, &fit.Move{Pod: pod})
+		}
+	}
+	p.model.Evacuate(moves, false)
+	p.base, p.reserved = p.model.Checkpoint(), reserved
+}
+
+// empty closes nodes, moves their pods and reports what that meets. With hasty set it returns false at a pod with no room.
+func (p *planner) empty(nodes []*candidate, hasty bool, r *report) bool {
+	var tenants []*tenant
+	// Nothing blocks for the sake of a pod that is not running anyway, but it takes room all the same.
+	var idle []*fit.Move
+	for _, c := range nodes {
+		if p.own(c); c.node == nil {
+			continue
+		}
+		p.model.Close(c.node)
+		for _, t := range slices.Concat(c.tenants, p.guests(c)) {
+			from := p.byNode[t.pod().Spec.NodeName]
+			if from != nil && !from.down {
+				tenants = append(tenants, t)
+			} else if t.recreated() {
+				idle = append(idle, &fit.Move{Pod: t.Pod})
+			}
+		}
+	}
+	var moves []*fit.Move
+	for _, t := range tenants {
+		if t.Outcome = fit.Stranded; t.recreated() && t.noRoom == "" {
+			moves = append(moves, &t.Move)
+		} else {
+			p.model.Drop(t.Pod)
+		}
+	}
+	p.model.Evacuate(idle, false)
+	if !p.model.Evacuate(moves, hasty) {
+		return false
+	}
+	for _, pods := range grouped(tenants, func(t *tenant) *service { return t.service }) {
+		p.checkRoom(pods, r)
+		p.checkFloor(pods, r)
+	}
+	for _, pods := range grouped(tenants, func(t *tenant) *budget { return t.budget }) {
+		p.checkBudget(pods, r)
+	}
+	p.checkHeadroom(r)
+	return true
+}
+
+// guests are the pods that the model has put on a node, which must now go elsewhere.
+func (p *planner) guests(c *candidate) []*tenant {
+	var guests []*tenant
+	for _, pod := range c.node.Pods {
+		if pod.Object.Spec.NodeName != c.name() {
+			guests = append(guests, p.tenantOf(pod, c))
+		}
+	}
+	return guests
+}
+
+// Explain judges the removal of each Chosen node alone or, with none, of each node of the Pools.
+func Explain(in Input) []operation.Verdict {
+	p := newPlanner(in)
+	subjects := p.chosen()
+	if len(subjects) == 0 {
+		for _, g := range p.groups {
+			subjects = append(subjects, g.members...)
+		}
+		slices.SortFunc(subjects, func(a, b *candidate) int { return strings.Compare(a.label(), b.label()) })
+	}
+	verdicts := make([]operation.Verdict, 0, len(subjects))
+	for _, c := range subjects {
+		r := p.judge([]*candidate{c})
+		verdicts = append(verdicts, operation.Verdict{
+			Node: c.name(), Machine: c.machineID(), Pods: len(c.tenants),
+			Blockers: append([]operation.Blocker{}, capped(r.blockers, maxBlockers)...), Waits: r.waits, Warnings: merged(r.warnings),
+		})
+	}
+	return verdicts
+}

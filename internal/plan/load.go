@@ -1,0 +1,96 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/ebb-project/ebb/internal/plan/fit"
+	"github.com/ebb-project/ebb/internal/snapshot"
+	"github.com/ebb-project/ebb/operation"
+)
+
+// NodeUsage is what pods request of one node.
+type NodeUsage struct{ CPU, Memory operation.Usage }
+
+// Usage gives each node's usage by name.
+func Usage(cluster *snapshot.Cluster) map[string]NodeUsage {
+	usage := make(map[string]NodeUsage, len(cluster.Nodes))
+	for _, node := range fit.New(cluster).Nodes {
+		usage[node.Object.Name] = NodeUsage{
+			CPU:    operation.Usage{Requested: node.Requested.CPU, Allocatable: node.Allocatable.CPU},
+			Memory: operation.Usage{Requested: node.Requested.Memory, Allocatable: node.Allocatable.Memory},
+		}
+	}
+	return usage
+}
+
+// survivors are the open nodes of the pools concerned or, if they have none, of the whole cluster.
+// Other pools' nodes are left out so that idle nodes which these pods cannot use do not pass for headroom.
+func (p *planner) survivors() []*candidate {
+	var pooled, others []*candidate
+	for _, c := range p.nodes {
+		switch {
+		case c.node.Closed:
+		case c.group != nil:
+			pooled = append(pooled, c)
+		case len(pooled) == 0:
+			others = append(others, c)
+		}
+	}
+	if len(pooled) > 0 {
+		return pooled
+	}
+	return others
+}
+
+func totals(nodes []*candidate) (before, after, allocatable fit.Amount) {
+	for _, c := range nodes {
+		before, after, allocatable = before.Plus(c.before), after.Plus(c.node.Requested), allocatable.Plus(c.node.Allocatable)
+	}
+	return before, after, allocatable
+}
+
+func loadOf(name string, nodes ...*candidate) operation.Load {
+	before, after, allocatable := totals(nodes)
+	return operation.Load{
+		Node:      name,
+		CPUBefore: percent(before.CPU, allocatable.CPU), CPUAfter: percent(after.CPU, allocatable.CPU),
+		MemoryBefore: percent(before.Memory, allocatable.Memory), MemoryAfter: percent(after.Memory, allocatable.Memory),
+	}
+}
+
+// percent rounds up, so that a load within the headroom on paper is within it in fact.
+func percent(part, whole int64) int {
+	if whole == 0 {
+		return 0
+	}
+	return int((part*100 + whole - 1) / whole)
+}
+
+func (p *planner) fillLoads(plan *operation.Plan) {
+	survivors := p.survivors()
+	plan.Survivors, plan.Total = len(survivors), loadOf("", survivors...)
+	for _, c := range survivors {
+		plan.Loads = append(plan.Loads, loadOf(c.name(), c))
+	}
+	slices.SortStableFunc(plan.Loads, func(a, b operation.Load) int {
+		return cmp.Compare(max(b.CPUAfter, b.MemoryAfter), max(a.CPUAfter, a.MemoryAfter))
+	})
+	plan.Loads = slices.Clone(plan.Loads[:min(len(plan.Loads), maxLoads)])
+}
+
+func (p *planner) checkHeadroom(r *report) {
+	if p.Request.Headroom == 0 {
+		return
+	}
+	survivors := p.survivors()
+	load := loadOf("", survivors...)
+	message := fmt.Sprintf("the survivors would have %d%% of their CPU and %d%% of their memory free", 100-load.CPUAfter, 100-load.MemoryAfter)
+	if len(survivors) == 0 {
+		message = "no node would be left"
+	} else if max(load.CPUAfter, load.MemoryAfter) <= 100-p.Request.Headroom {
+		return
+	}
+	p.limit(r, "%s, and --headroom asks for %d%%: keep more nodes, or ask for less", message, p.Request.Headroom)
+}

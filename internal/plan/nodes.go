@@ -1,0 +1,102 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/ebb-project/ebb/internal/mark"
+	"github.com/ebb-project/ebb/internal/workload"
+	"github.com/ebb-project/ebb/operation"
+)
+
+// own is what stands in a candidate's way whichever others go.
+func (p *planner) own(c *candidate) *report {
+	if c.own == nil {
+		c.own = &report{}
+		p.checkPods(c)
+		p.checkOwner(c)
+		if !c.down {
+			p.checkMarks(c)
+			p.checkKubelet(c)
+		}
+	}
+	return c.own
+}
+
+func (c *candidate) blocker(kind operation.BlockerKind, format string, args ...any) operation.Blocker {
+	return operation.Blocker{Kind: kind, Node: c.name(), Object: c.label(), Message: fmt.Sprintf(format, args...)}
+}
+
+// blockNode adds a blocker that consent for the node, its machine or its group lifts.
+func (p *planner) blockNode(c *candidate, kind operation.BlockerKind, format string, args ...any) {
+	b, scopes := c.blocker(kind, format, args...), []string{c.label(), c.machineID()}
+	if c.group != nil {
+		scopes = append(scopes, c.group.Name)
+	}
+	b.Allow = operation.ConsentFor(kind, c.label(), "")
+	c.own.add(b, slices.ContainsFunc(scopes, func(scope string) bool { return p.Request.Allow.Allows(kind, scope) }))
+}
+
+// checkOwner finds what someone else holds or owns.
+func (p *planner) checkOwner(c *candidate) {
+	draining := p.Request.Kind == operation.Drain
+	if c.machine != nil && c.counted() && c.group.mode == operation.Deallocate && c.group.CannotPark == "" && c.machine.CannotPark != "" {
+		c.own.block(c.blocker(operation.BlockUnsupported, "it cannot be parked: %s", c.machine.CannotPark))
+	}
+	if c.node == nil {
+		return
+	}
+	if holder, held := mark.HolderOf(c.node.Object); held {
+		b := c.blocker(operation.BlockBusy, "operation %s holds it: wait for that to end or, if it no longer runs, run `ebb reconcile`", holder.Operation)
+		b.Clears = true
+		c.own.block(b)
+	} else if taint := removalTaint(c.node.Object); taint != "" && !draining && !c.down {
+		b := c.blocker(operation.BlockBusy, "something else is removing it (taint %s): wait for that to end", taint)
+		b.Clears = taint != corev1.TaintNodeOutOfService
+		c.own.block(b)
+	}
+	if owner := ownerOf(c); owner != "" && !draining && !c.down {
+		c.own.block(c.blocker(operation.BlockUnsupported, "%s", owner))
+	}
+}
+
+func ownerOf(c *candidate) string {
+	switch labels := c.node.Object.Labels; {
+	case labels["eks.amazonaws.com/compute-type"] == "auto":
+		return "EKS Auto Mode owns its machine: delete the Node, and EKS removes the machine"
+	case labels["eks.amazonaws.com/compute-type"] == "fargate":
+		return "it is a Fargate node, which goes when its pod does"
+	case labels["karpenter.sh/nodepool"] != "":
+		return "Karpenter owns its machine: delete the Node, and Karpenter removes the machine"
+	case c.machine == nil:
+		return "its machine is in no Auto Scaling group or scale set that ebb can change: `ebb drain` empties it without the cloud"
+	}
+	return ""
+}
+
+func (p *planner) checkMarks(c *candidate) {
+	if c.machine != nil && c.machine.Protected {
+		p.blockNode(c, operation.BlockProtected, "its machine %s is protected from scale-in", c.machine.ID)
+	}
+	if c.node == nil {
+		return
+	}
+	// An operation of ebb's sets one of these marks itself.
+	_, held := mark.HolderOf(c.node.Object)
+	for _, key := range []string{mark.ScaleDownDisabled, workload.DoNotDisrupt} {
+		if !held && c.node.Object.Annotations[key] == "true" {
+			p.blockNode(c, operation.BlockProtected, "it is marked %s=true", key)
+		}
+	}
+}
+
+func (p *planner) checkKubelet(c *candidate) {
+	switch pods := len(c.tenants) + len(c.terminating); {
+	case c.node == nil && c.counted():
+		p.blockNode(c, operation.BlockUnreachable, "the machine is %s and has no Node, so ebb cannot see what runs on it", c.machine.State)
+	case c.node != nil && !c.ready() && pods > 0:
+		p.blockNode(c, operation.BlockUnreachable, "it is not Ready and its machine may be running, so its %s cannot be seen to exit", counted(pods, "pod"))
+	}
+}

@@ -1,0 +1,93 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apiresource "k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/component-helpers/resource"
+)
+
+// quotaFor names a quota that has no room for one more pod like this. exceeded means none even once this one has gone.
+func (p *planner) quotaFor(pod *corev1.Pod) (full string, exceeded bool) {
+	for _, quota := range p.quotas[pod.Namespace] {
+		if !inScope(quota, pod) {
+			continue
+		}
+		for name, need := range chargeOf(pod) {
+			hard, limited := quota.Status.Hard[name]
+			if !limited || need.IsZero() {
+				continue
+			}
+			used := quota.Status.Used[name].DeepCopy()
+			if used.Cmp(hard) > 0 {
+				return quota.Name, true
+			}
+			if used.Add(need); used.Cmp(hard) > 0 {
+				full = quota.Name
+			}
+		}
+	}
+	return full, false
+}
+
+// chargeOf is what a pod counts for, under every name that a quota may use.
+func chargeOf(pod *corev1.Pod) corev1.ResourceList {
+	one := *apiresource.NewQuantity(1, apiresource.DecimalSI)
+	charge := corev1.ResourceList{corev1.ResourcePods: one, "count/pods": one}
+	for name, quantity := range resource.PodRequests(pod, resource.PodResourcesOptions{}) {
+		charge[name], charge[corev1.DefaultResourceRequestsPrefix+name] = quantity, quantity
+	}
+	for name, quantity := range resource.PodLimits(pod, resource.PodResourcesOptions{}) {
+		charge["limits."+name] = quantity
+	}
+	return charge
+}
+
+func inScope(quota *corev1.ResourceQuota, pod *corev1.Pod) bool {
+	var scopes []corev1.ScopedResourceSelectorRequirement
+	if quota.Spec.ScopeSelector != nil {
+		scopes = slices.Clone(quota.Spec.ScopeSelector.MatchExpressions)
+	}
+	for _, name := range quota.Spec.Scopes {
+		scopes = append(scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: name, Operator: corev1.ScopeSelectorOpExists})
+	}
+	return !slices.ContainsFunc(scopes, func(scope corev1.ScopedResourceSelectorRequirement) bool { return !matchesScope(scope, pod) })
+}
+
+func matchesScope(scope corev1.ScopedResourceSelectorRequirement, pod *corev1.Pod) bool {
+	negated := strings.HasPrefix(string(scope.ScopeName), "Not")
+	switch scope.ScopeName {
+	case corev1.ResourceQuotaScopeTerminating, corev1.ResourceQuotaScopeNotTerminating:
+		return (pod.Spec.ActiveDeadlineSeconds != nil) != negated
+	case corev1.ResourceQuotaScopeBestEffort, corev1.ResourceQuotaScopeNotBestEffort:
+		return (pod.Status.QOSClass == corev1.PodQOSBestEffort) != negated
+	case corev1.ResourceQuotaScopePriorityClass:
+		class := pod.Spec.PriorityClassName
+		if len(scope.Values) == 0 {
+			return (class != "") == (scope.Operator == corev1.ScopeSelectorOpExists)
+		}
+		return slices.Contains(scope.Values, class) == (scope.Operator == corev1.ScopeSelectorOpIn)
+	case corev1.ResourceQuotaScopeCrossNamespacePodAffinity:
+		return crossesNamespaces(pod.Spec.Affinity)
+	}
+	return false
+}
+
+func crossesNamespaces(affinity *corev1.Affinity) bool {
+	var required []corev1.PodAffinityTerm
+	var preferred []corev1.WeightedPodAffinityTerm
+	if affinity != nil && affinity.PodAffinity != nil {
+		required = append(required, affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution...)
+		preferred = append(preferred, affinity.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution...)
+	}
+	if affinity != nil && affinity.PodAntiAffinity != nil {
+		required = append(required, affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution...)
+		preferred = append(preferred, affinity.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution...)
+	}
+	for _, weighted := range preferred {
+		required = append(required, weighted.PodAffinityTerm)
+	}
+	return slices.ContainsFunc(required, func(t corev1.PodAffinityTerm) bool { return len(t.Namespaces) > 0 || t.NamespaceSelector != nil })
+}

@@ -1,0 +1,53 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ebb-project/ebb/internal/snapshot"
+	"github.com/ebb-project/ebb/internal/workload"
+)
+
+// freshNodes returns the cluster with a stand-in for each machine that Replace can add beforehand, and the stand-ins' groups.
+func (p *planner) freshNodes(chosen []*candidate, r *report) (*snapshot.Cluster, map[string]*group) {
+	cluster, groups := *p.Cluster, map[string]*group{}
+	cluster.Nodes, cluster.Pods = slices.Clip(cluster.Nodes), slices.Clip(cluster.Pods)
+	for _, g := range p.groups {
+		leaving := g.among(chosen)
+		room := min(max(g.Max-g.size(), 0), len(leaving))
+		if late := len(leaving) - room; late > 0 {
+			r.warn(fmt.Sprintf("%s has a maximum of %d, so %s can only come after the removal; until then the pods must fit without", g.Name, g.Max, counted(late, "new machine")), "")
+		}
+		for _, c := range leaving[:room] {
+			if c.node == nil {
+				continue
+			}
+			node := freshCopy(c.node.Object)
+			cluster.Nodes, groups[node.Name] = append(cluster.Nodes, node), g
+			for _, pod := range c.node.Pods {
+				if workload.Stays(pod.Object) {
+					daemon := *pod.Object
+					daemon.Spec.NodeName = node.Name
+					cluster.Pods = append(cluster.Pods, &daemon)
+				}
+			}
+		}
+	}
+	return &cluster, groups
+}
+
+// freshCopy is the node as its like would join: Ready, and without the taints that its state earned it.
+func freshCopy(old *corev1.Node) *corev1.Node {
+	node := old.DeepCopy()
+	node.ObjectMeta = metav1.ObjectMeta{Name: "new for " + old.Name, Labels: node.Labels}
+	metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelHostname, node.Name)
+	node.Spec = corev1.NodeSpec{Taints: slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+		return strings.HasPrefix(taint.Key, "node.kubernetes.io/")
+	})}
+	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+	return node
+}

@@ -1,0 +1,261 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/ebb-project/ebb/internal/plan/fit"
+	"github.com/ebb-project/ebb/operation"
+)
+
+// backtracking is how many tries a search may spend beyond one for each candidate.
+const backtracking = 500
+
+// search picks nodes one at a time, each on top of those before it, and backs up when it runs out.
+type search struct {
+	*planner
+	queues []*queue
+	// quotas is how many machines each pool has yet to give, and spares how many each group may.
+	quotas, spares []int
+	// thrifty is for Consolidate, which takes no node at the cost of even zones.
+	thrifty bool
+
+	// cordoned are candidates whose pods need no room set aside, since they are tried first.
+	cordoned     []*candidate
+	chosen, best []*candidate
+	// checkpoints holds the model's state before each of chosen.
+	checkpoints []fit.Checkpoint
+	tolerated   severity
+	tries       int
+}
+
+// queue is the candidates of one group and zone, best first.
+type queue struct {
+	group           *group
+	zone            string
+	candidates      []*candidate
+	inGroup, inPool *balance
+}
+
+type balance struct {
+	counts    zoneCounts
+	tolerance int
+}
+
+func (b *balance) upsetBy(zone string) bool { return b.counts.gapWithout(zone) > b.tolerance }
+
+func (b *balance) shortfall(zone string) int { return b.counts.fullest() - b.counts[zone] }
+
+func (p *planner) newSearch(quotas []int) *search {
+	s := &search{planner: p, quotas: slices.Clone(quotas), thrifty: p.Request.Kind == operation.Consolidate}
+	pools := make([]balance, len(p.Pools))
+	for _, g := range p.groups {
+		s.spares = append(s.spares, g.spare())
+		if quotas[g.pool] == 0 {
+			continue
+		}
+		inGroup, inPool := &balance{g.zones(), g.zones().tolerance()}, &pools[g.pool]
+		if inPool.counts == nil {
+			inPool.counts = zoneCounts{}
+		}
+		for zone, n := range inGroup.counts {
+			inPool.counts[zone] += n
+		}
+		inPool.tolerance = inPool.counts.tolerance()
+		byZone := map[string]*queue{}
+		for _, c := range p.ranked(g.members) {
+			if byZone[c.zone()] == nil {
+				byZone[c.zone()] = &queue{group: g, zone: c.zone(), inGroup: inGroup, inPool: inPool}
+				s.queues = append(s.queues, byZone[c.zone()])
+			}
+			c.queue = byZone[c.zone()]
+			c.queue.candidates = append(c.queue.candidates, c)
+			if c.standing <= standingCordoned {
+				s.cordoned = append(s.cordoned, c)
+			}
+		}
+	}
+	p.reset(s.cordoned)
+	return s
+}
+
+// fill meets the quotas with the mildest blockers that it can.
+func (s *search) fill() []*candidate {
+	for s.tolerated = unblocked; s.tolerated <= forbidden; s.tolerated++ {
+		s.tries = s.candidates()
+		if s.tolerated < needsConsent {
+			s.tries += backtracking
+		}
+		if s.extend(make([]int, len(s.queues))) {
+			return s.chosen
+		}
+		// Nodes without blockers can leave no room for a set that consent would allow.
+		if kept := s.best; s.tolerated == consented && len(s.chosen) > 0 && len(s.Request.Allow) > 0 {
+			s.restore(nil)
+			if s.tries = s.candidates() + backtracking; s.extend(make([]int, len(s.queues))) {
+				return s.chosen
+			}
+			s.best = kept
+		}
+		s.restore(s.best)
+		for _, q := range s.queues {
+			slices.SortStableFunc(q.candidates, s.byOwnBlockers)
+		}
+	}
+	return s.chosen
+}
+
+// gather takes as many nodes without blockers as it can, up to the quotas.
+func (s *search) gather() []*candidate {
+	s.tries = s.candidates() + backtracking
+	if s.extend(make([]int, len(s.queues))) {
+		return s.chosen
+	}
+	// The set was built node by node, and must also hold when its pods move all together.
+	const share = 20
+	best := s.best
+	for len(best) > 0 && s.judgeMoves(best).severity() > unblocked {
+		best = best[:len(best)-1-len(best)/share]
+	}
+	return best
+}
+
+func (s *search) candidates() int {
+	n := 0
+	for _, q := range s.queues {
+		n += len(q.candidates)
+	}
+	return n
+}
+
+// extend reports whether it met the quotas. If not, chosen is as it was, and best is the longest set so far.
+// passed is how far each queue has been tried on the way here.
+func (s *search) extend(passed []int) bool {
+	if !slices.ContainsFunc(s.quotas, func(n int) bool { return n > 0 }) {
+		return s.confirm()
+	}
+	for s.tries > 0 {
+		c := s.next(passed)
+		if c == nil {
+			break
+		}
+		s.tries--
+		if s.take(c) && s.extend(slices.Clone(passed)) {
+			return true
+		}
+		s.giveBack()
+	}
+	if len(s.chosen) > len(s.best) {
+		s.best = slices.Clone(s.chosen)
+	}
+	return false
+}
+
+// confirm judges a full set as it will be judged again under the lock.
+func (s *search) confirm() bool {
+	if s.tolerated >= needsConsent || s.judgeMoves(s.chosen).severity() <= s.tolerated {
+		return true
+	}
+	s.tries -= len(s.chosen)
+	s.best = slices.Clone(s.chosen[:len(s.chosen)-1])
+	s.restore(s.chosen)
+	return false
+}
+
+// next takes the best candidate off the queues.
+func (s *search) next(passed []int) *candidate {
+	var best *candidate
+	var from int
+	for i, q := range s.queues {
+		for passed[i] < len(q.candidates) && s.excluded(q.candidates[passed[i]]) {
+			passed[i]++
+		}
+		if passed[i] == len(q.candidates) || s.quotas[q.group.pool] == 0 || s.spares[q.group.index] == 0 {
+			continue
+		}
+		if c := q.candidates[passed[i]]; s.balanced(c) && (best == nil || s.prefer(c, best) < 0) {
+			best, from = c, i
+		}
+	}
+	if best != nil {
+		passed[from]++
+	}
+	return best
+}
+
+func (s *search) excluded(c *candidate) bool { return c.taken || s.own(c).severity() > s.tolerated }
+
+func (s *search) balanced(c *candidate) bool {
+	q := c.queue
+	if s.thrifty && c.standing != standingDead && q.inPool.upsetBy(q.zone) {
+		return false
+	}
+	if !q.group.RebalancesZones || !q.inGroup.upsetBy(q.zone) {
+		return true
+	}
+	return s.tolerated >= needsConsent || (s.tolerated == consented && s.allowsRebalance(q.group))
+}
+
+func (s *search) byOwnBlockers(a, b *candidate) int {
+	return cmp.Compare(s.own(a).severity(), s.own(b).severity())
+}
+
+// prefer puts the mildest blockers first, then dead nodes, then the fullest zones, then the least disruption.
+func (s *search) prefer(a, b *candidate) int {
+	return cmp.Or(
+		s.byOwnBlockers(a, b),
+		cmp.Compare(min(a.standing, standingDead+1), min(b.standing, standingDead+1)),
+		cmp.Compare(a.queue.inPool.shortfall(a.queue.zone), b.queue.inPool.shortfall(b.queue.zone)),
+		cmp.Compare(a.queue.inGroup.shortfall(a.queue.zone), b.queue.inGroup.shortfall(b.queue.zone)),
+		byDisruption(a, b),
+	)
+}
+
+// take adds a candidate, and reports whether its pods' moves are tolerable.
+func (s *search) take(c *candidate) bool {
+	s.chosen, s.checkpoints = append(s.chosen, c), append(s.checkpoints, s.model.Checkpoint())
+	s.count(c, -1)
+	if s.tolerated == forbidden {
+		return true
+	}
+	var r report
+	hasty := s.tolerated == unblocked || (s.tolerated == consented && !s.mayStrand())
+	return s.empty([]*candidate{c}, hasty, &r) && r.severity() <= s.tolerated
+}
+
+// mayStrand reports whether any consent could lift a no-room blocker.
+func (s *search) mayStrand() bool {
+	return slices.ContainsFunc(s.Request.Allow, func(c operation.Consent) bool {
+		kind, _, _ := strings.Cut(string(c), "=")
+		return operation.Consents{operation.Consent(kind)}.Allows(operation.BlockNoRoom, "")
+	})
+}
+
+func (s *search) giveBack() {
+	last := len(s.chosen) - 1
+	s.model.Rewind(s.checkpoints[last])
+	s.count(s.chosen[last], 1)
+	s.chosen, s.checkpoints = s.chosen[:last], s.checkpoints[:last]
+}
+
+func (s *search) count(c *candidate, n int) {
+	c.taken = n < 0
+	s.quotas[c.group.pool] += n
+	s.spares[c.group.index] += n
+	c.queue.inGroup.counts[c.queue.zone] += n
+	c.queue.inPool.counts[c.queue.zone] += n
+}
+
+// restore starts again and takes exactly these.
+func (s *search) restore(chosen []*candidate) {
+	chosen = slices.Clone(chosen)
+	for _, c := range s.chosen {
+		s.count(c, 1)
+	}
+	s.chosen, s.checkpoints = nil, nil
+	s.reset(s.cordoned)
+	for _, c := range chosen {
+		s.take(c)
+	}
+}
