@@ -6,7 +6,10 @@ import (
 	"context"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/ebb-project/ebb/internal/mark"
+	"github.com/ebb-project/ebb/internal/workload"
 	"github.com/ebb-project/ebb/operation"
 )
 
@@ -64,4 +67,52 @@ type Hooks struct {
 	Progress func([]operation.Node)
 	// Moved is told of each pod evicted, detached or given back, for Kubernetes Events. It does not block.
 	Moved func(PodEvent)
+}
+
+func (h Hooks) orSilent() Hooks {
+	if h.Guard == nil {
+		h.Guard = func(context.Context) error { return nil }
+	}
+	if h.Progress == nil {
+		h.Progress = func([]operation.Node) {}
+	}
+	if h.Moved == nil {
+		h.Moved = func(PodEvent) {}
+	}
+	return h
+}
+
+// Baseline is how many available pods a workload had before a node's pods moved.
+type Baseline struct {
+	Workload  workload.Ref `json:"workload"`
+	Available int          `json:"available"`
+	// NoRoom is the consent to leave its replacements Pending.
+	NoRoom bool `json:"noRoom,omitempty"`
+}
+
+// Action is one thing that is done to a pod. It serves as the reason of a Kubernetes Event.
+type Action string
+
+// The actions.
+const (
+	Evicted  Action = "Evicted"
+	Deleted  Action = "Deleted"
+	Detached Action = "Detached"
+	Returned Action = "Returned"
+)
+
+// PodEvent is an action that was carried out.
+type PodEvent struct {
+	Pod    *corev1.Pod
+	Action Action
+}
+
+// Message describes the event to someone who is looking at the pod.
+func (e PodEvent) Message() string {
+	return map[Action]string{
+		Evicted:  "Evicted from ",
+		Deleted:  "Deleted, with consent to overrule its budget, from ",
+		Detached: "Detached from its ReplicaSet, so that its replacement starts before it leaves ",
+		Returned: "Given back to its ReplicaSet, and left running on ",
+	}[e.Action] + e.Pod.Spec.NodeName
 }

@@ -1,0 +1,215 @@
+package move
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ebb-project/ebb/internal/mark"
+	"github.com/ebb-project/ebb/internal/snapshot"
+	"github.com/ebb-project/ebb/internal/workload"
+)
+
+// A node gives its slot to another once nothing of it has been in flight for blockedAfter, or nothing has changed for stuckAfter.
+const (
+	blockedAfter = 2 * time.Second
+	stuckAfter   = 2 * time.Minute
+)
+
+// nodeState is one node of a job.
+type nodeState struct {
+	Target
+	attempt
+	verdict Verdict
+	// record is the decoded form of recorded.
+	record   record
+	recorded string
+	// repaid are the workloads that got back to their baseline after the node's pods left. Other nodes' moves no longer concern it.
+	repaid map[workload.Ref]bool
+
+	// slot is set while it counts toward Parallel.
+	slot              bool
+	stirred, advanced time.Time
+	lastMoved         int
+
+	// The rest is worked out in each pass. node is nil while the node seems lost.
+	node            *corev1.Node
+	pods, occupants []*corev1.Pod
+	indebted        bool
+	note            string
+	urgency         urgency
+}
+
+// urgency picks the one wait that a node's note tells of.
+type urgency int
+
+const (
+	routine urgency = iota + 1
+	waiting
+	needsPerson
+	failing
+)
+
+func (n *nodeState) say(u urgency, note func() string) {
+	if u > n.urgency {
+		n.urgency, n.note = u, note()
+	}
+}
+
+func (n *nodeState) begun() bool { return len(n.record.Pods) > 0 }
+
+func (n *nodeState) unrecorded() bool {
+	return slices.ContainsFunc(n.occupants, func(pod *corev1.Pod) bool { return !n.record.has(pod) })
+}
+
+func (n *nodeState) moved() int {
+	moved := len(n.record.Pods)
+	for _, pod := range n.occupants {
+		if n.record.has(pod) {
+			moved--
+		}
+	}
+	return moved
+}
+
+// inspect reads a node from the view.
+func (r *run) inspect(n *nodeState) (err error) {
+	n.indebted, n.note, n.urgency = false, "", 0
+	if n.problem != "" {
+		n.say(failing, func() string { return n.problem })
+	}
+	n.node = get[corev1.Node](r.view.nodes, "", n.Name)
+	if n.verdict != "" || r.lost(n.Target, n.node) != "" {
+		r.confirmLost(n)
+		return nil
+	}
+	if value := n.node.Annotations[mark.Moving]; value != n.recorded {
+		if n.record, err = recordOf(n.node); err != nil {
+			return err
+		}
+		// A node that another process began is in flight already.
+		if n.recorded == "" && !n.slot {
+			n.slot, n.stirred, n.advanced = true, r.now, r.now
+		}
+		n.recorded = value
+	}
+	n.pods = find[corev1.Pod](r.view.pods, byNode, n.Name)
+	n.occupants = r.occupants(r.view, n.record, n.pods, r.now)
+	if moved := n.moved(); moved != n.lastMoved {
+		n.lastMoved, n.advanced = moved, r.now
+	}
+	return nil
+}
+
+// confirmLost asks the API server, because the view may not show the cordon yet.
+func (r *run) confirmLost(n *nodeState) {
+	cue := "vanished"
+	if n.node != nil {
+		cue = n.node.ResourceVersion
+	}
+	if n.node = nil; n.verdict != "" {
+		return
+	}
+	r.tasks.start(&n.attempt, cue, func(ctx context.Context) (func(), error) {
+		node, err := found(r.writer.Client.CoreV1().Nodes().Get(ctx, n.Name, metav1.GetOptions{}))
+		if err != nil {
+			return nil, fmt.Errorf("cannot read %s: %w", n.Name, err)
+		}
+		return func() { n.verdict = r.lost(n.Target, node) }, nil
+	})
+}
+
+// conclude records a node's outcome, if it has one.
+func (r *run) conclude(n *nodeState) bool {
+	if n.node != nil && !n.unrecorded() && !n.busy {
+		switch verdict := occupancy(n.node, n.occupants); {
+		case verdict == Silent, verdict == Emptied && !n.indebted && r.volumesDetached(n):
+			n.verdict = verdict
+		}
+	}
+	outcome := Outcome{Node: n.Name, Verdict: n.verdict}
+	switch n.verdict {
+	case "":
+		return false
+	case Silent, Vanished:
+		outcome.Moved, outcome.Owed = n.record.departed(nil), n.record.Owed
+	case Emptied:
+		outcome.Moved = n.record.departed(n.pods)
+	}
+	r.outcomes = append(r.outcomes, outcome)
+	return true
+}
+
+// volumesDetached waits only for the volumes of the pods that moved: one that a staying pod shares never detaches.
+func (r *run) volumesDetached(n *nodeState) bool {
+	if len(n.record.Volumes) == 0 || !snapshot.Ready(n.node) {
+		return true
+	}
+	var shared, attached []string
+	for _, pod := range n.pods {
+		if !workload.Finished(pod) {
+			shared = append(shared, volumesOf(r.view, pod)...)
+		}
+	}
+	for _, attachment := range find[storagev1.VolumeAttachment](r.view.attachments, byNode, n.Name) {
+		if name := attachment.Spec.Source.PersistentVolumeName; name != nil && slices.Contains(n.record.Volumes, *name) && !slices.Contains(shared, *name) {
+			attached = append(attached, *name)
+		}
+	}
+	if len(attached) > 0 {
+		n.stirred = r.now
+		n.say(waiting, func() string { return "waiting for volume " + slices.Min(attached) + " to detach" })
+	}
+	return len(attached) == 0
+}
+
+// admit takes slots from nodes that are getting nowhere, and begins as many others as there are free slots.
+func (r *run) admit() error {
+	for _, n := range r.open {
+		if n.slot && !n.busy && (r.now.Sub(n.stirred) > blockedAfter || r.now.Sub(n.advanced) > stuckAfter) {
+			n.slot = false
+		}
+	}
+	r.countSlots()
+	for _, n := range r.open {
+		if n.node == nil || !n.unrecorded() || !n.begun() && !r.takeSlot(n) || !r.tasks.due(&n.attempt, n.node.ResourceVersion) {
+			continue
+		}
+		node := n.node
+		extended, err := recordOf(node)
+		if err != nil {
+			return err
+		}
+		extended.extend(r.view, r.Job, node, n.occupants, r.peakOf)
+		r.tasks.start(&n.attempt, node.ResourceVersion, func(ctx context.Context) (func(), error) {
+			return func() { n.stirred = time.Now() }, r.writer.store(ctx, node, extended)
+		})
+	}
+	return nil
+}
+
+func (r *run) takeSlot(n *nodeState) bool {
+	if n.slot {
+		return true
+	}
+	if r.freeSlots <= 0 {
+		return false
+	}
+	r.freeSlots--
+	n.slot, n.stirred, n.advanced = true, r.now, r.now
+	return true
+}
+
+func (r *run) countSlots() {
+	r.freeSlots = max(r.Parallel, 1)
+	for _, n := range r.open {
+		if n.slot {
+			r.freeSlots--
+		}
+	}
+}

@@ -1,0 +1,171 @@
+package move
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ebb-project/ebb/internal/mark"
+	"github.com/ebb-project/ebb/internal/snapshot"
+	"github.com/ebb-project/ebb/internal/workload"
+	"github.com/ebb-project/ebb/operation"
+)
+
+// mostArrivals is how many times a workload's pods may land on a cordoned node before ebb stops chasing them off it.
+const mostArrivals = 3
+
+// record is the value of mark.Moving. A pod is written into it before it is moved.
+type record struct {
+	// Pods are NAMESPACE/NAME by UID.
+	Pods map[types.UID]string `json:"pods"`
+	Owed []Baseline           `json:"owed,omitempty"`
+	// Volumes are the PersistentVolumes of those pods.
+	Volumes []string `json:"volumes,omitempty"`
+	// Arrivals counts, by workload UID, the times that its pods landed after the first pods were recorded.
+	Arrivals map[types.UID]int `json:"arrivals,omitempty"`
+}
+
+// recordOf returns an empty record for a node that has not begun.
+func recordOf(node *corev1.Node) (record, error) {
+	r := record{Pods: map[types.UID]string{}, Arrivals: map[types.UID]int{}}
+	if value := node.Annotations[mark.Moving]; value != "" {
+		if err := json.Unmarshal([]byte(value), &r); err != nil {
+			return r, fmt.Errorf("node %s has an unreadable %s annotation: %w", node.Name, mark.Moving, err)
+		}
+	}
+	return r, nil
+}
+
+func (r record) has(pod *corev1.Pod) bool { return r.Pods[pod.UID] != "" }
+
+// departed names the recorded pods that are not live among pods.
+func (r record) departed(pods []*corev1.Pod) []string {
+	var names []string
+	for uid, name := range r.Pods {
+		if !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.UID == uid && pod.DeletionTimestamp == nil }) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// bounces reports whether a pod tolerates the cordon and has come back too often.
+func (r record) bounces(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return r.Arrivals[owner.UID] >= mostArrivals })
+}
+
+// extend adds a node's unrecorded pods. peak gives the most available pods that a workload was lately seen with.
+func (r *record) extend(v *view, job Job, node *corev1.Node, pods []*corev1.Pod, peak func(workload.Ref) int) {
+	begun, arrived := len(r.Pods) > 0, map[types.UID]bool{}
+	for _, pod := range pods {
+		if r.has(pod) {
+			continue
+		}
+		r.Pods[pod.UID] = nameOf(pod)
+		r.Volumes = append(r.Volumes, volumesOf(v, pod)...)
+		if owner := metav1.GetControllerOfNoCopy(pod); begun && owner != nil && !arrived[owner.UID] {
+			arrived[owner.UID] = true
+			r.Arrivals[owner.UID]++
+		}
+		ref := workload.RefOf(v, pod)
+		if !ref.Replicated() {
+			continue
+		}
+		i := slices.IndexFunc(r.Owed, func(b Baseline) bool { return b.Workload == ref })
+		if i < 0 {
+			i, r.Owed = len(r.Owed), append(r.Owed, Baseline{Workload: ref, Available: max(serving(v.podsOf(ref), node), peak(ref))})
+		}
+		r.Owed[i].NoRoom = r.Owed[i].NoRoom || workload.Allowed(v, job.Allow, operation.BlockNoRoom, ref, pod)
+	}
+	slices.Sort(r.Volumes)
+	r.Volumes = slices.Compact(r.Volumes)
+}
+
+// serving counts the Ready pods, and those that node took with it if it is dead.
+func serving(pods []*corev1.Pod, node *corev1.Node) (n int) {
+	for _, pod := range pods {
+		if workload.Ready(pod) || pod.Spec.NodeName == node.Name && !snapshot.Ready(node) && !workload.Finished(pod) {
+			n++
+		}
+	}
+	return n
+}
+
+func volumesOf(in workload.Lookup, pod *corev1.Pod) []string {
+	var volumes []string
+	for _, name := range workload.Claims(pod) {
+		if claim := in.Claim(pod.Namespace, name); claim != nil && claim.Spec.VolumeName != "" {
+			volumes = append(volumes, claim.Spec.VolumeName)
+		}
+	}
+	return volumes
+}
+
+// scope says which of a node's pods a job must see gone.
+type scope struct {
+	Job
+	selector labels.Selector
+}
+
+func scopeOf(job Job) (scope, error) {
+	selector, err := labels.Parse(job.Drain.PodSelector)
+	if err != nil {
+		return scope{}, fmt.Errorf("--pod-selector %q: %w", job.Drain.PodSelector, err)
+	}
+	return scope{job, selector}, nil
+}
+
+// occupants keeps the pods that stand between a node and being empty.
+func (s scope) occupants(in workload.Lookup, r record, pods []*corev1.Pod, now time.Time) []*corev1.Pod {
+	var occupants []*corev1.Pod
+	for _, pod := range pods {
+		patience := s.Drain.SkipWaitForDelete
+		switch {
+		case workload.Stays(pod):
+		// Detaching takes a label away, so a recorded pod stays selected.
+		case !r.has(pod) && !s.selector.Matches(labels.Set(pod.Labels)):
+		case patience > 0 && pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) > patience:
+		case r.bounces(pod) && workload.Allowed(in, s.Allow, operation.BlockDowntime, workload.RefOf(in, pod), pod):
+		default:
+			occupants = append(occupants, pod)
+		}
+	}
+	slices.SortFunc(occupants, byName)
+	return occupants
+}
+
+// lost gives the verdict on a node that is no longer the job's to empty, or "".
+func (s scope) lost(target Target, node *corev1.Node) Verdict {
+	switch {
+	case node == nil || string(node.UID) != target.UID:
+		return Vanished
+	case !node.Spec.Unschedulable || !s.Holder.Holds(node):
+		return Vetoed
+	}
+	return ""
+}
+
+// occupancy is Emptied, Silent or Occupied.
+func occupancy(node *corev1.Node, occupants []*corev1.Pod) Verdict {
+	switch {
+	case len(occupants) == 0:
+		return Emptied
+	case !snapshot.Ready(node) && !slices.ContainsFunc(occupants, workload.Live):
+		return Silent
+	}
+	return Occupied
+}
+
+func nameOf(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
+
+func byName(a, b *corev1.Pod) int {
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Namespace, b.Namespace))
+}

@@ -1,0 +1,96 @@
+package move
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+const (
+	mostTasks = 32
+	// A task that fails, or changes nothing, is tried again after a delay that doubles between these.
+	firstRetry = 500 * time.Millisecond
+	lastRetry  = 2 * time.Minute
+	// taskTimeout keeps a request that is never answered from holding up a workload for good.
+	taskTimeout = time.Minute
+)
+
+// attempt paces the requests made for one node or workload.
+type attempt struct {
+	busy bool
+	// cue stands for the state that prompted the last try. A new cue earns another at once, unless that one failed.
+	cue     string
+	retryAt time.Time
+	delay   time.Duration
+	// problem is the last try's error.
+	problem string
+}
+
+// A task makes requests away from the run's loop. learn, if not nil, is called on the loop afterwards.
+type task func(context.Context) (learn func(), err error)
+
+// tasks runs requests concurrently, so that the loop itself never waits for the cluster.
+type tasks struct {
+	ctx     context.Context
+	wake    chan struct{}
+	running int
+	group   sync.WaitGroup
+	ended   chan func() error
+}
+
+func newTasks(ctx context.Context) *tasks {
+	return &tasks{ctx: ctx, wake: make(chan struct{}, 1), ended: make(chan func() error, mostTasks)}
+}
+
+func (t *tasks) due(a *attempt, cue string) bool {
+	return !a.busy && t.running < mostTasks && (!time.Now().Before(a.retryAt) || a.problem == "" && cue != a.cue)
+}
+
+// start runs do if it is due.
+func (t *tasks) start(a *attempt, cue string, do task) {
+	if !t.due(a, cue) {
+		return
+	}
+	if cue != a.cue && a.problem == "" {
+		a.delay = 0
+	}
+	a.busy, a.cue = true, cue
+	t.running++
+	t.group.Go(func() {
+		ctx, cancel := context.WithTimeout(t.ctx, taskTimeout)
+		defer cancel()
+		learn, err := do(ctx)
+		t.ended <- func() error {
+			if learn != nil {
+				learn()
+			}
+			return a.end(err)
+		}
+		nudge(t.wake)
+	})
+}
+
+func (a *attempt) end(err error) error {
+	a.busy, a.problem = false, ""
+	a.delay = min(max(2*a.delay, firstRetry), lastRetry)
+	a.retryAt = time.Now().Add(a.delay)
+	if err == nil || overtaken(err) && !isFatal(err) {
+		return nil
+	}
+	if isFatal(err) {
+		return err
+	}
+	a.problem = err.Error()
+	return nil
+}
+
+// collect takes in the tasks that have ended, and returns the first fatal error among them.
+func (t *tasks) collect() (failure error) {
+	for len(t.ended) > 0 {
+		t.running--
+		if err := (<-t.ended)(); failure == nil {
+			failure = err
+		}
+	}
+	return failure
+}
