@@ -99,7 +99,7 @@ func (r *run) inspect(n *nodeState) (err error) {
 		n.recorded = value
 	}
 	n.pods = find[corev1.Pod](r.view.pods, byNode, n.Name)
-	n.occupants = r.occupants(r.view, n.record, n.pods, r.now)
+	n.occupants = r.occupants(n.record, n.pods, r.now)
 	if moved := n.moved(); moved != n.lastMoved {
 		n.lastMoved, n.advanced = moved, r.now
 	}

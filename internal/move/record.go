@@ -28,8 +28,10 @@ type record struct {
 	Owed []Baseline           `json:"owed,omitempty"`
 	// Volumes are the PersistentVolumes of those pods.
 	Volumes []string `json:"volumes,omitempty"`
-	// Arrivals counts, by workload UID, the times that its pods landed after the first pods were recorded.
+	// Arrivals counts, by controller UID, the times that its pods landed after the first pods were recorded.
 	Arrivals map[types.UID]int `json:"arrivals,omitempty"`
+	// Abandoned are the controllers whose pods keep coming back and, by consent, are left on the node.
+	Abandoned []types.UID `json:"abandoned,omitempty"`
 }
 
 // recordOf returns an empty record for a node that has not begun.
@@ -57,9 +59,14 @@ func (r record) departed(pods []*corev1.Pod) []string {
 	return slices.Compact(names)
 }
 
-// bounces reports whether a pod tolerates the cordon and has come back too often.
-func (r record) bounces(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return r.Arrivals[owner.UID] >= mostArrivals })
+// bounces reports whether a pod's kind has come back to the node too often.
+func (r record) bounces(pod *corev1.Pod) bool { return r.Arrivals[controllerOf(pod)] >= mostArrivals }
+
+func controllerOf(pod *corev1.Pod) types.UID {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		return owner.UID
+	}
+	return ""
 }
 
 // extend adds a node's unrecorded pods. peak gives the most available pods that a workload was lately seen with.
@@ -71,11 +78,14 @@ func (r *record) extend(v *view, job Job, node *corev1.Node, pods []*corev1.Pod,
 		}
 		r.Pods[pod.UID] = nameOf(pod)
 		r.Volumes = append(r.Volumes, volumesOf(v, pod)...)
-		if owner := metav1.GetControllerOfNoCopy(pod); begun && owner != nil && !arrived[owner.UID] {
-			arrived[owner.UID] = true
-			r.Arrivals[owner.UID]++
+		ref, owner := workload.RefOf(v, pod), controllerOf(pod)
+		if begun && owner != "" && !arrived[owner] {
+			arrived[owner] = true
+			r.Arrivals[owner]++
 		}
-		ref := workload.RefOf(v, pod)
+		if r.bounces(pod) && workload.Allowed(v, job.Allow, operation.BlockDowntime, ref, pod) {
+			r.Abandoned = append(r.Abandoned, owner)
+		}
 		if !ref.Replicated() {
 			continue
 		}
@@ -124,7 +134,7 @@ func scopeOf(job Job) (scope, error) {
 }
 
 // occupants keeps the pods that stand between a node and being empty.
-func (s scope) occupants(in workload.Lookup, r record, pods []*corev1.Pod, now time.Time) []*corev1.Pod {
+func (s scope) occupants(r record, pods []*corev1.Pod, now time.Time) []*corev1.Pod {
 	var occupants []*corev1.Pod
 	for _, pod := range pods {
 		patience := s.Drain.SkipWaitForDelete
@@ -133,7 +143,7 @@ func (s scope) occupants(in workload.Lookup, r record, pods []*corev1.Pod, now t
 		// Detaching takes a label away, so a recorded pod stays selected.
 		case !r.has(pod) && !s.selector.Matches(labels.Set(pod.Labels)):
 		case patience > 0 && pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) > patience:
-		case r.bounces(pod) && workload.Allowed(in, s.Allow, operation.BlockDowntime, workload.RefOf(in, pod), pod):
+		case slices.Contains(r.Abandoned, controllerOf(pod)):
 		default:
 			occupants = append(occupants, pod)
 		}

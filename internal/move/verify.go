@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ebb-project/ebb/internal/snapshot"
-	"github.com/ebb-project/ebb/internal/workload"
 	"github.com/ebb-project/ebb/operation"
 )
 
@@ -34,14 +32,7 @@ func (m *Mover) Verify(ctx context.Context, job Job) (map[string]Verdict, error)
 		if err != nil {
 			return nil, err
 		}
-		// Workloads matter here only for the consent to leave a pod that keeps coming back.
-		in := workload.NewIndex(&snapshot.Cluster{})
-		if slices.ContainsFunc(site.pods, r.bounces) {
-			if in, err = readSets(ctx, m.cluster, ""); err != nil {
-				return nil, err
-			}
-		}
-		verdicts[target.Name] = occupancy(site.node, s.occupants(in, r, site.pods, time.Now()))
+		verdicts[target.Name] = occupancy(site.node, s.occupants(r, site.pods, time.Now()))
 	}
 	return verdicts, nil
 }

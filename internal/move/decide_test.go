@@ -1,0 +1,207 @@
+package move
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/ebb-project/ebb/internal/mark"
+	"github.com/ebb-project/ebb/internal/snapshot"
+	"github.com/ebb-project/ebb/internal/workload"
+	"github.com/ebb-project/ebb/operation"
+)
+
+// model is a Deployment whose pods are letters. On the node being emptied: L is Ready, U unready and D detached.
+// Elsewhere: r is Ready, s starting and p unschedulable.
+type model struct {
+	replicas, surge, unavailable int
+	// minAvailable above zero gives it a budget.
+	minAvailable      int
+	recreate, rolling bool
+	allow             operation.Consents
+	cramped           shortage
+	// baseline is replicas unless set.
+	baseline int
+	pods     string
+}
+
+var cart = workload.Ref{Kind: workload.Deployment, Namespace: "shop", Name: "cart", UID: "deployment"}
+
+func owner(kind, name string, uid types.UID, controls bool) []metav1.OwnerReference {
+	return []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: kind, Name: name, UID: uid, Controller: &controls}}
+}
+
+func (m model) count(letters string) (n int) {
+	for _, letter := range letters {
+		n += strings.Count(m.pods, string(letter))
+	}
+	return n
+}
+
+func (m model) pod(i int) *corev1.Pod {
+	name := fmt.Sprintf("%02d", i)
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+		Namespace: "shop", Name: name, UID: types.UID(name), GenerateName: "cart-1-",
+		Labels: map[string]string{"app": "cart", "pod-template-hash": "1"}, OwnerReferences: owner("ReplicaSet", "cart-1", "set", true),
+	}}
+	ready := []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	switch m.pods[i] {
+	case 'D':
+		delete(pod.Labels, "pod-template-hash")
+		pod.Annotations, pod.OwnerReferences = map[string]string{mark.TemplateHash: "1"}, owner("Deployment", "cart", cart.UID, false)
+		pod.Status.Conditions = ready
+	case 'L', 'r':
+		pod.Status.Conditions = ready
+	case 'p':
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable, Message: "0/2 nodes are available"}}
+	}
+	return pod
+}
+
+func (m model) situation() situation {
+	replicas, selector := new(int32(m.replicas)), &metav1.LabelSelector{MatchLabels: map[string]string{"app": "cart"}}
+	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "cart", UID: cart.UID}}
+	deployment.Spec.Replicas = replicas
+	deployment.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt(m.surge)), MaxUnavailable: new(intstr.FromInt(m.unavailable))}
+	if m.recreate {
+		deployment.Spec.Strategy = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
+	}
+	if m.rolling {
+		deployment.Generation++
+	}
+	cluster := &snapshot.Cluster{Deployments: []*appsv1.Deployment{deployment}, ReplicaSets: []*appsv1.ReplicaSet{{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "cart-1", UID: "set", OwnerReferences: owner("Deployment", "cart", cart.UID, true)},
+		Spec:       appsv1.ReplicaSetSpec{Replicas: replicas},
+	}}}
+	if healthy := m.count("LDr"); m.minAvailable > 0 {
+		cluster.Budgets = []*policyv1.PodDisruptionBudget{{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "guard"},
+			Spec:       policyv1.PodDisruptionBudgetSpec{Selector: selector, MinAvailable: new(intstr.FromInt(m.minAvailable))},
+			Status: policyv1.PodDisruptionBudgetStatus{
+				CurrentHealthy: int32(healthy), DesiredHealthy: int32(m.minAvailable), DisruptionsAllowed: int32(max(healthy-m.minAvailable, 0)),
+			},
+		}}
+	}
+	b := brief{
+		Baseline: Baseline{Workload: cart, Available: m.replicas, NoRoom: m.allow.Allows(operation.BlockNoRoom, "shop", "cart")},
+		allow:    m.allow, cramped: m.cramped, leaving: map[types.UID]departure{},
+	}
+	if m.baseline > 0 {
+		b.Available = m.baseline
+	}
+	var pods []*corev1.Pod
+	for i, letter := range m.pods {
+		if pods = append(pods, m.pod(i)); strings.ContainsRune("LUD", letter) {
+			b.leaving[pods[i].UID] = departure{}
+		}
+	}
+	return observe(workload.NewIndex(cluster), cluster.ReplicaSets, pods, b, time.Now())
+}
+
+func index(s step) int { return int(s.pod.Name[0]-'0')*10 + int(s.pod.Name[1]-'0') }
+
+func TestDecide(t *testing.T) {
+	allow := func(consents ...operation.Consent) operation.Consents { return consents }
+	full, quota := shortage{reason: "no node has room"}, shortage{reason: "exceeded quota", quota: true}
+	// In want, each pod is evicted (e), deleted (x), detached (d), given back (b) or left alone (.).
+	for name, c := range map[string]struct {
+		model
+		want, note string
+	}{
+		"one replica is replaced first":       {model{replicas: 1, surge: 1, pods: "L"}, "d", ""},
+		"it stays until its replacement":      {model{replicas: 1, surge: 1, pods: "Ds"}, "..", "shop/00 waits: shop/cart has 1 available and must keep 1; shop/01 is not Ready"},
+		"and goes when that is Ready":         {model{replicas: 1, surge: 1, pods: "Dr"}, "e.", ""},
+		"maxUnavailable never takes the last": {model{replicas: 1, surge: 1, unavailable: 1, pods: "L"}, "d", ""},
+		"both allowances at once":             {model{replicas: 6, surge: 2, unavailable: 2, minAvailable: 5, pods: "LLLLLL"}, "edd...", "budget shop/guard"},
+		"an eviction frees the ceiling":       {model{replicas: 2, surge: 1, pods: "DLr"}, "ed.", ""},
+		"an unmade replacement counts":        {model{replicas: 2, surge: 1, pods: "DL"}, "..", "must keep 2"},
+		"an unready pod costs nothing":        {model{replicas: 2, recreate: true, baseline: 1, pods: "Ur"}, "e.", ""},
+		"a budget can hold an unready pod":    {model{replicas: 1, surge: 1, minAvailable: 1, pods: "U"}, "d", ""},
+		"an unready sibling is named":         {model{replicas: 2, recreate: true, minAvailable: 1, baseline: 1, pods: "Ls"}, "..", "budget shop/guard allows no disruption (1 healthy, 1 needed); shop/01 is not Ready"},
+		"without surge, one at a time":        {model{replicas: 4, unavailable: 3, pods: "LLLL"}, "e...", "must keep 3"},
+		"the last pod needs consent":          {model{replicas: 1, recreate: true, pods: "L"}, ".", "its strategy is Recreate"},
+		"and goes with it":                    {model{replicas: 1, recreate: true, allow: allow("downtime=shop/cart"), pods: "L"}, "e", ""},
+		"consent is not used needlessly":      {model{replicas: 1, surge: 1, minAvailable: 1, allow: allow("all"), pods: "L"}, "d", ""},
+		"nor while a replacement starts":      {model{replicas: 2, recreate: true, minAvailable: 1, allow: allow("all"), pods: "Ls"}, "..", "not Ready"},
+		"a budget is overruled singly":        {model{replicas: 3, recreate: true, minAvailable: 3, allow: allow("budget=shop/guard"), pods: "LLL"}, "x..", "budget"},
+		"a rollout is waited out":             {model{replicas: 4, surge: 1, unavailable: 1, rolling: true, pods: "LLrr"}, "....", "is rolling out"},
+		"but settles a detached pod":          {model{replicas: 1, surge: 1, rolling: true, pods: "Dr"}, "e.", ""},
+		"a surplus is not counted on":         {model{replicas: 2, surge: 1, pods: "Lrrr"}, "....", "has 2 available"},
+		"scaled to zero under a budget":       {model{surge: 1, minAvailable: 1, pods: "D"}, "b", ""},
+		"no room undoes the surge":            {model{replicas: 2, surge: 2, pods: "DDsp"}, "b...", "0/2 nodes"},
+		"and evicting would not help":         {model{replicas: 2, surge: 1, cramped: full, pods: "Lr"}, "..", "no node has room"},
+		"under a quota it would":              {model{replicas: 2, surge: 1, cramped: quota, pods: "Lr"}, "e.", ""},
+		"no-room lowers the floor":            {model{replicas: 3, surge: 1, allow: allow("no-room"), pods: "LLp"}, "e..", "must keep"},
+		"but not below one":                   {model{replicas: 3, surge: 1, allow: allow("no-room"), pods: "Lpp"}, "...", "must keep"},
+		"downtime alone waits for room":       {model{replicas: 1, surge: 1, cramped: full, allow: allow("downtime"), pods: "L"}, ".", "no node has room"},
+		"all takes a workload to zero":        {model{replicas: 3, surge: 1, minAvailable: 2, allow: allow("all"), pods: "Lpp"}, "x..", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := c.situation()
+			steps, waits := decide(s)
+			got := []byte(strings.Repeat(".", len(c.pods)))
+			for _, step := range steps {
+				got[index(step)] = map[Action]byte{Evicted: 'e', Deleted: 'x', Detached: 'd', Returned: 'b'}[step.action]
+			}
+			require.Equal(t, c.want, string(got))
+			if c.note == "" {
+				require.Empty(t, waits)
+			} else {
+				require.Contains(t, s.explain(cart, waits[0]), c.note)
+			}
+		})
+	}
+}
+
+// The mover, the ReplicaSet and the kubelets take turns in a random order.
+func TestAnyInterleavingKeepsFloorAndCeilingAndEnds(t *testing.T) {
+	for seed := range uint64(300) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		m := model{replicas: 1 + random.IntN(12), surge: random.IntN(4), unavailable: random.IntN(4)}
+		down := m.unavailable
+		if m.surge == 0 {
+			m.replicas, down = m.replicas+1, 1
+		}
+		m.minAvailable = random.IntN(m.replicas + min(m.surge, 1))
+		leaving := 1 + random.IntN(m.replicas)
+		m.pods = strings.Repeat("L", leaving) + strings.Repeat("r", m.replicas-leaving)
+		floor := max(m.replicas-down, m.minAvailable, 1)
+
+		for turn := 0; m.count("r") < m.replicas || m.count("LD") > 0; turn++ {
+			require.Less(t, turn, 1000, "seed %d never ends: %+v", seed, m)
+			switch random.IntN(3) {
+			case 0:
+				m.pods += strings.Repeat("s", min(m.replicas-m.count("Lrs"), 1))
+			case 1:
+				m.pods = strings.Replace(m.pods, "s", "r", 1)
+			default:
+				steps, _ := decide(m.situation())
+				pods := []byte(m.pods)
+				// The process may die after any step.
+				for _, step := range steps[:random.IntN(len(steps)+1)] {
+					pods[index(step)] = map[Action]byte{Evicted: ' ', Detached: 'D'}[step.action]
+				}
+				require.NotContains(t, pods, byte(0), "seed %d used consent that it lacks: %+v", seed, m)
+				m.pods = string(slices.DeleteFunc(pods, func(letter byte) bool { return letter == ' ' }))
+			}
+			require.GreaterOrEqual(t, m.count("LDr"), floor, "seed %d: %+v", seed, m)
+			require.LessOrEqual(t, len(m.pods), m.replicas+m.surge, "seed %d: %+v", seed, m)
+		}
+	}
+}
+
+func TestOutcomesAreCutToFit(t *testing.T) {
+	outcome := Outcome{Node: "n", Verdict: Emptied, Moved: []string{strings.Repeat("x", mostOutcomeBytes/4)}}
+	require.Len(t, fitting(slices.Repeat([]Outcome{outcome}, 10)), 3)
+}
