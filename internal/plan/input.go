@@ -17,8 +17,8 @@ type Input struct {
 	Pools []Pool
 	// Keys gives the machine of each Node whose providerID a cloud recognises, by node name.
 	Keys map[string]cloud.MachineKey
-	// Down holds the names of Nodes outside Pools whose machine the cloud confirms is off or gone.
-	Down map[string]bool
+	// Locations, by node name, tell which Nodes outside Pools have a machine that is off or gone.
+	Locations map[string]cloud.Location
 	// Chosen fixes what goes: the nodes of a Remove or a Drain, or an approved plan's when it is checked again.
 	// Name and Machine are set where they exist.
 	Chosen []operation.NodePlan

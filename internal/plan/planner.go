@@ -49,7 +49,8 @@ func newPlanner(in Input) *planner {
 	}
 	byKey := map[cloud.MachineKey]*candidate{}
 	for _, node := range p.model.Nodes {
-		c := &candidate{node: node, before: node.Requested, down: in.Down[node.Object.Name], residents: slices.Clone(node.Pods)}
+		location := in.Locations[node.Object.Name]
+		c := &candidate{node: node, before: node.Requested, down: location.Gone || location.Off, residents: slices.Clone(node.Pods)}
 		p.nodes, p.byNode[c.name()] = append(p.nodes, c), c
 		// A machine that came back under another name has two Nodes, and the Ready one is its own.
 		if key, ok := in.Keys[c.name()]; ok && (byKey[key] == nil || !byKey[key].ready()) {

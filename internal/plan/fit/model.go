@@ -85,7 +85,8 @@ func New(cluster *snapshot.Cluster) *Model {
 		m.Nodes = append(m.Nodes, node)
 		m.byName[object.Name] = node
 	}
-	pods, scratch := make([]Pod, len(cluster.Pods)), corev1.ResourceList{}
+	pods := make([]Pod, len(cluster.Pods))
+	var previous *Pod
 	for i, object := range cluster.Pods {
 		node := m.byName[object.Spec.NodeName]
 		finished := object.Status.Phase == corev1.PodSucceeded || object.Status.Phase == corev1.PodFailed
@@ -94,7 +95,12 @@ func New(cluster *snapshot.Cluster) *Model {
 		}
 		pod := &pods[i]
 		pod.Object = object
-		pod.Requests, pod.others = requestsOf(object, scratch)
+		if previous != nil && sameRequests(previous.Object, object) {
+			pod.Requests, pod.others = previous.Requests, previous.others
+		} else {
+			pod.Requests, pod.others = requestsOf(object)
+		}
+		previous = pod
 		m.enrol(pod)
 		pod.moveTo(node)
 		if node == nil {

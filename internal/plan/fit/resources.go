@@ -2,10 +2,13 @@ package fit
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apiresource "k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/component-helpers/resource"
+	"k8s.io/utils/ptr"
 )
 
 // Amount is CPU in millicores and memory in bytes.
@@ -25,12 +28,25 @@ type request struct {
 	value int64
 }
 
-func requestsOf(pod *corev1.Pod, scratch corev1.ResourceList) (Amount, []request) {
-	// Status differs from spec only during a resize, and reading it triples the cost.
-	resizing := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+// resizing reports whether the pod's status may hold other requests than its spec.
+func resizing(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodResizePending || c.Type == corev1.PodResizeInProgress
 	})
-	list := resource.PodRequests(pod, resource.PodResourcesOptions{Reuse: scratch, UseStatusResources: resizing})
+}
+
+// sameRequests is much cheaper than requestsOf, and a list by name has replicas side by side.
+func sameRequests(a, b *corev1.Pod) bool {
+	sameList := func(a, b corev1.ResourceList) bool { return maps.EqualFunc(a, b, apiresource.Quantity.Equal) }
+	same := func(a, b corev1.Container) bool {
+		return ptr.Equal(a.RestartPolicy, b.RestartPolicy) && sameList(a.Resources.Requests, b.Resources.Requests)
+	}
+	return a.Spec.Resources == nil && b.Spec.Resources == nil && !resizing(a) && !resizing(b) && sameList(a.Spec.Overhead, b.Spec.Overhead) &&
+		slices.EqualFunc(a.Spec.Containers, b.Spec.Containers, same) && slices.EqualFunc(a.Spec.InitContainers, b.Spec.InitContainers, same)
+}
+
+func requestsOf(pod *corev1.Pod) (Amount, []request) {
+	list := resource.PodRequests(pod, resource.PodResourcesOptions{UseStatusResources: resizing(pod)})
 	var amount Amount
 	var others []request
 	for name, quantity := range list {

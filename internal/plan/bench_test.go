@@ -1,0 +1,69 @@
+package plan_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/ebb-project/ebb/operation"
+)
+
+// largeWorld has 30 pods a node, in three zones. A fifth of its workloads have a hard spread or anti-affinity, and a third a budget.
+func largeWorld(nodes int, milliCPU int) *world {
+	const podsPerNode = 30
+	zones := []string{"a", "b", "c"}
+	w, random := newWorld(), rand.New(rand.NewPCG(1, 1))
+	w.pool("web", nodes, zones...).RebalancesZones = true
+	byHash := func(c *corev1.TopologySpreadConstraint) { c.MatchLabelKeys = []string{hash} }
+	for i, placed := 0, 0; placed < nodes*podsPerNode; i++ {
+		name := fmt.Sprintf("app%d", i)
+		on := make([]string, min([]int{1, 2, 3, 5, 10, 20, 50}[random.IntN(7)], nodes*podsPerNode-placed))
+		for j := range on {
+			on[j] = w.Cluster.Nodes[placed%nodes].Name
+			placed++
+		}
+		edits := []edit{requests(fmt.Sprintf("cpu=%dm", milliCPU/2+random.IntN(milliCPU)), "memory=256Mi")}
+		if i%5 == 0 {
+			edits = append(edits, []edit{spread(zone, byHash), apart(term(host, name)), spread(host), apart(term(host, name))}[i/5%4])
+		}
+		namespace := fmt.Sprintf("team%d", i%50)
+		w.deploy(namespace+"/"+name, strings.Join(on, " "), edits...)
+		if i%3 == 0 {
+			w.budget(name, name, "max=1").Namespace = namespace
+		}
+	}
+	return w
+}
+
+// BenchmarkPlan removes a tenth of the nodes of a cluster whose CPU is 60% requested.
+func BenchmarkPlan(b *testing.B) {
+	for _, nodes := range []int{500, 5000} {
+		b.Run(fmt.Sprintf("nodes=%d", nodes), func(b *testing.B) {
+			w := largeWorld(nodes, 80)
+			b.ReportAllocs()
+			for b.Loop() {
+				if p := w.scale(nodes - nodes/10); len(p.Nodes) != nodes/10 || len(p.Blockers) > 0 {
+					b.Fatalf("%d nodes go, with the blockers %v", len(p.Nodes), p.Blockers)
+				}
+			}
+		})
+	}
+}
+
+// BenchmarkFullCluster is the worst case: at 93% the search tries every node, and finds too few.
+func BenchmarkFullCluster(b *testing.B) {
+	w := largeWorld(5000, 124)
+	for name, plan := range map[string]func() operation.Plan{"scale": func() operation.Plan { return w.scale(4500) }, "consolidate": w.consolidate} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				p := plan()
+				b.ReportMetric(float64(len(p.Nodes)), "nodes")
+				b.ReportMetric(float64(len(p.Blockers)+p.Omitted), "blockers")
+			}
+		})
+	}
+}
