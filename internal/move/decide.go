@@ -124,6 +124,12 @@ func (d *decision) vacate(c *candidate) {
 	}
 }
 
+// rounds estimates how many rounds of pod starts are still to begin.
+func (s *situation) rounds() int {
+	pending, atOnce := max(len(s.leaving)-s.detached, 0), max(s.ceiling-s.replicas, 0)+1
+	return (pending + atOnce - 1) / atOnce
+}
+
 // mustSurge reports whether a pod is to be replaced first, now or once there is room.
 func (s *situation) mustSurge(c *candidate) bool {
 	return c.detached || c.noSurge == "" && (s.cramped == "" || !s.oldPodInTheWay && !s.noRoom)

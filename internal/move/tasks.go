@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	mostTasks = 32
+	mostTasks = 16
 	// A task that fails, or changes nothing, is tried again after a delay that doubles between these.
 	firstRetry = 500 * time.Millisecond
 	lastRetry  = 2 * time.Minute

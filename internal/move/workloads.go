@@ -41,7 +41,9 @@ type workloadState struct {
 // load is a workload's part in one pass.
 type load struct {
 	brief
-	state *workloadState
+	state     *workloadState
+	pods      []*corev1.Pod
+	situation situation
 	// nodes are those that it occupies or owes to, and occupied the former by name.
 	nodes    []*nodeState
 	occupied map[string]*nodeState
@@ -61,8 +63,14 @@ func (r *run) peakOf(ref workload.Ref) int {
 
 func (r *run) moveWorkloads() {
 	loads, order := r.gather()
-	for _, ref := range order {
-		r.move(loads[ref])
+	for _, l := range order {
+		l.pods = r.view.podsOf(l.Workload)
+		l.situation = observe(r.view, r.view.setsOf(l.Workload), l.pods, l.brief, r.now)
+	}
+	// The workload with the most rounds of pod starts ahead of it sets the finishing time, so it goes first.
+	slices.SortStableFunc(order, func(a, b *load) int { return b.situation.rounds() - a.situation.rounds() })
+	for _, l := range order {
+		r.move(l)
 	}
 	for ref, state := range r.workloads {
 		if l := loads[ref]; !state.busy && (l == nil || l.finished()) {
@@ -72,13 +80,13 @@ func (r *run) moveWorkloads() {
 }
 
 // gather groups the recorded pods and unpaid baselines of all nodes by workload.
-func (r *run) gather() (loads map[workload.Ref]*load, order []workload.Ref) {
+func (r *run) gather() (loads map[workload.Ref]*load, order []*load) {
 	loads = map[workload.Ref]*load{}
 	join := func(ref workload.Ref, n *nodeState) *load {
 		l := loads[ref]
 		if l == nil {
 			l = r.newLoad(ref)
-			loads[ref], order = l, append(order, ref)
+			loads[ref], order = l, append(order, l)
 		}
 		if len(l.nodes) == 0 || l.nodes[len(l.nodes)-1] != n {
 			l.nodes = append(l.nodes, n)
@@ -129,10 +137,9 @@ func (r *run) newLoad(ref workload.Ref) *load {
 
 // move decides from the view what a workload can do now, and has that confirmed and carried out.
 func (r *run) move(l *load) {
-	ref, pods := l.Workload, r.view.podsOf(l.Workload)
-	s := observe(r.view, r.view.setsOf(ref), pods, l.brief, r.now)
+	ref, s := l.Workload, &l.situation
 	l.state.peak = max(l.state.peak, min(s.ownedAvailable, s.replicas))
-	steps, waits := decide(s)
+	steps, waits := decide(*s)
 	inFlight := l.state.busy || s.coming(l.Available)
 
 	for _, w := range waits {
@@ -142,7 +149,7 @@ func (r *run) move(l *load) {
 		}
 		l.occupied[w.pod.Spec.NodeName].say(u, func() string { return s.explain(ref, w) })
 	}
-	for _, pod := range pods {
+	for _, pod := range l.pods {
 		if l.ours(pod) && (pod.DeletionTimestamp != nil || l.going(pod)) {
 			n := l.occupied[pod.Spec.NodeName]
 			n.stirred, l.state.vacated = r.now, r.now
@@ -150,14 +157,14 @@ func (r *run) move(l *load) {
 		}
 	}
 	if len(steps) > 0 {
-		inFlight = r.dispatch(l, s, pods, steps) || inFlight
+		inFlight = r.dispatch(l, steps) || inFlight
 	}
 	for _, n := range l.nodes {
 		if inFlight {
 			n.stirred = r.now
 		}
 		if l.occupied[n.Name] == nil {
-			r.repay(n, l, s)
+			l.repay(n)
 		}
 	}
 	if inFlight || slices.ContainsFunc(s.leaving, func(c candidate) bool { return c.detached }) {
@@ -166,8 +173,8 @@ func (r *run) move(l *load) {
 }
 
 // repay checks whether a workload that has left a node has its pods back.
-func (r *run) repay(n *nodeState, l *load, s situation) {
-	baseline := l.state.peak
+func (l *load) repay(n *nodeState) {
+	s, baseline := &l.situation, l.state.peak
 	for _, owed := range n.record.Owed {
 		if owed.Workload == l.Workload {
 			baseline = max(baseline, owed.Available)
@@ -180,7 +187,7 @@ func (r *run) repay(n *nodeState, l *load, s situation) {
 }
 
 // dispatch starts a task for the steps, and reports whether they can be expected to be taken.
-func (r *run) dispatch(l *load, s situation, pods []*corev1.Pod, steps []step) bool {
+func (r *run) dispatch(l *load, steps []step) bool {
 	if rival := r.view.rival(r.Holder, l.state.lease); rival != "" {
 		for _, n := range l.occupied {
 			n.say(waiting, func() string { return fmt.Sprintf("%s waits: operation %s is moving it", l.Workload, rival) })
@@ -197,7 +204,7 @@ func (r *run) dispatch(l *load, s situation, pods []*corev1.Pod, steps []step) b
 		retry := !l.state.denied[next.pod.UID].IsZero()
 		worthwhile = workload.Detached(next.pod) || retry || r.takeSlot(n) || worthwhile
 	}
-	if cue := r.cueOf(l, s, pods, steps); worthwhile && r.tasks.due(&l.state.attempt, cue) {
+	if cue := r.cueOf(l, steps); worthwhile && r.tasks.due(&l.state.attempt, cue) {
 		b := l.brief
 		b.accepted, b.denied = maps.Clone(b.accepted), maps.Clone(b.denied)
 		slotted := map[string]bool{}
@@ -214,9 +221,10 @@ func (r *run) dispatch(l *load, s situation, pods []*corev1.Pod, steps []step) b
 }
 
 // cueOf changes whenever something that the steps depend on does.
-func (r *run) cueOf(l *load, s situation, pods []*corev1.Pod, steps []step) string {
+func (r *run) cueOf(l *load, steps []step) string {
+	s := &l.situation
 	parts := []string{fmt.Sprint(len(steps), s.available, s.replicas, s.cramped == "")}
-	for _, pod := range pods {
+	for _, pod := range l.pods {
 		parts = append(parts, pod.ResourceVersion)
 	}
 	for _, c := range s.leaving {
