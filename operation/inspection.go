@@ -72,3 +72,8 @@ type Check struct {
 	Detail string      `json:"detail"`
 	Fix    string      `json:"fix,omitempty"`
 }
+
+// FailedCheck is a Check that failed for the given cause.
+func FailedCheck(name string, cause error, fix string) Check {
+	return Check{Name: name, Status: CheckFailed, Detail: cause.Error(), Fix: fix}
+}

@@ -81,6 +81,9 @@ type Request struct {
 // DefaultProvisionTimeout is how long a machine may take to become a Ready node.
 const DefaultProvisionTimeout = 15 * time.Minute
 
+// DefaultCooldown is how long the command line has Consolidate wait after a pool grew.
+const DefaultCooldown = 10 * time.Minute
+
 // DrainOptions are the settings that Drain shares with kubectl drain.
 type DrainOptions struct {
 	Selector    string `json:"selector,omitempty"`

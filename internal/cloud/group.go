@@ -115,3 +115,33 @@ const (
 	HealthReplacement LaunchCause = "health-replacement"
 	CountChanged      LaunchCause = "count-changed"
 )
+
+// Size is the number of machines that exist, came up and are not parked.
+func (g Group) Size() (size int) {
+	for _, machine := range g.Machines {
+		if machine.State.Counted() && machine.State != Failed {
+			size++
+		}
+	}
+	return size
+}
+
+// In lists the machines that are in a state.
+func (g Group) In(state MachineState) (machines []MachineRef) {
+	for _, machine := range g.Machines {
+		if machine.State == state {
+			machines = append(machines, machine.MachineRef)
+		}
+	}
+	return machines
+}
+
+// Member finds a machine of the group.
+func (g Group) Member(ref MachineRef) (Machine, bool) {
+	for _, machine := range g.Machines {
+		if machine.MachineRef == ref {
+			return machine, true
+		}
+	}
+	return Machine{}, false
+}

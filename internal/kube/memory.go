@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"time"
+	"path"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +13,7 @@ import (
 
 	"github.com/ebb-project/ebb/internal/cloud"
 	"github.com/ebb-project/ebb/internal/mark"
+	"github.com/ebb-project/ebb/internal/regrowth"
 )
 
 const (
@@ -32,13 +33,16 @@ type Memory struct {
 type GroupMemory struct {
 	// Names are those that the group goes by, so that it is found when it has no Nodes.
 	Names []string `json:"names,omitempty"`
-	// Parked holds each parked machine's Node settings, by machine id.
+	// Parked holds each parked machine's Node settings, by ParkedKey.
 	Parked map[string]NodeSettings `json:"parked,omitempty"`
 	// Protected are the machines that carry scale-in protection of ebb's.
 	Protected []cloud.MachineRef `json:"protected,omitempty"`
-	// Grew is when ebb last added machines.
-	Grew time.Time `json:"grew,omitzero"`
+	// Consolidated is the last consolidation, against which regrowth is judged.
+	Consolidated regrowth.Record `json:"consolidated,omitzero"`
 }
+
+// ParkedKey includes the UID, so that a reused id does not inherit another machine's settings.
+func ParkedKey(machine cloud.MachineRef) string { return path.Join(machine.ID, machine.UID) }
 
 // Group gives a group's entry, making one if there is none.
 func (m *Memory) Group(id cloud.GroupID) *GroupMemory {

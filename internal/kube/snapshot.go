@@ -62,3 +62,9 @@ func list[T metav1.Object, L runtime.Object](ctx context.Context, page func(cont
 	}
 	return nil
 }
+
+// ScaleUps reads the Events in which Cluster Autoscaler says that a pod made it add nodes.
+func (c *Cluster) ScaleUps(ctx context.Context) (events []*corev1.Event, err error) {
+	err = list(ctx, c.Client.CoreV1().Events("").List, metav1.ListOptions{FieldSelector: "reason=TriggeredScaleUp"}, &events)
+	return events, err
+}

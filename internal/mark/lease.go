@@ -14,3 +14,14 @@ func Lapsed(lease *coordinationv1.Lease, now time.Time) bool {
 	}
 	return now.After(spec.RenewTime.Add(time.Duration(*spec.LeaseDurationSeconds) * time.Second))
 }
+
+// Life says whether a holder's marks still stand.
+type Life int
+
+// The states of a holder.
+const (
+	Alive Life = iota
+	// Interrupted is an operation that Temporal will resume, but whose lock has lapsed.
+	Interrupted
+	Dead
+)

@@ -18,6 +18,8 @@ const (
 	TemplateHash = "ebb/pod-template-hash"
 	// Subject says what a Lease locks.
 	Subject = "ebb/subject"
+	// Scheduled, on a scheduled shrink's Lease, gives its size and due time, so that a later growth can cancel it.
+	Scheduled = "ebb/scheduled"
 )
 
 // Annotations that users write.

@@ -176,3 +176,8 @@ func (d *Directory) describeAll(ctx context.Context, ids []cloud.GroupID) (group
 	slices.SortFunc(groups, func(a, b cloud.Group) int { return strings.Compare(a.Name, b.Name) })
 	return groups, nil
 }
+
+// Labelled reports whether a Node's labels put it in the named pool.
+func Labelled(node *corev1.Node, name string) bool {
+	return slices.ContainsFunc(poolLabels, func(label string) bool { return node.Labels[label] == name })
+}

@@ -8,14 +8,12 @@ import (
 
 	"github.com/goccy/go-yaml"
 
+	"github.com/ebb-project/ebb/internal/kube"
 	"github.com/ebb-project/ebb/internal/plan"
 )
 
-// PrioritiesName is Cluster Autoscaler's priority expander ConfigMap, and PrioritiesKey its one key.
-const (
-	PrioritiesName = "cluster-autoscaler-priority-expander"
-	PrioritiesKey  = "priorities"
-)
+// PrioritiesKey is the one key of Cluster Autoscaler's priority ConfigMap.
+const PrioritiesKey = "priorities"
 
 // Prioritise orders pools by the highest priority that any of their groups' names matches. Ties keep their order.
 func Prioritise(pools []plan.Pool, document string) error {
@@ -47,5 +45,5 @@ func Prioritise(pools []plan.Pool, document string) error {
 }
 
 func badPriorities(cause string) error {
-	return NameError(fmt.Sprintf("cannot use the key %q of ConfigMap %s: %s; it must map numbers to lists of regular expressions", PrioritiesKey, PrioritiesName, cause))
+	return NameError(fmt.Sprintf("cannot use the key %q of ConfigMap %s: %s; it must map numbers to lists of regular expressions", PrioritiesKey, kube.PrioritiesName, cause))
 }

@@ -1,0 +1,56 @@
+package activities
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/ebb-project/ebb/internal/plan"
+	"github.com/ebb-project/ebb/operation"
+)
+
+// doctor goes on after a failed check, as far as the others do not depend on it.
+func (a *Activities) doctor(ctx context.Context) []operation.Check {
+	checks := append([]operation.Check{{Name: "cluster", Status: operation.CheckOK, Detail: a.Cluster.Name}}, a.checkPermissions(ctx)...)
+	cluster, err := a.Cluster.Snapshot(ctx, 0)
+	if err != nil {
+		return append(checks, operation.FailedCheck("cloud", fmt.Errorf("not checked: %w", err), "grant the Kubernetes permissions first"))
+	}
+	checks = append(checks, a.checkCloud(ctx))
+	if autoscalers := plan.Autoscalers(cluster); len(autoscalers) > 0 {
+		return append(checks, operation.Check{
+			Name: "autoscalers", Status: operation.CheckWarning,
+			Detail: strings.Join(autoscalers, "; "),
+			Fix:    "ebb protects only its own removals: run Cluster Autoscaler with --scale-down-enabled=false, and keep Karpenter to other pools",
+		})
+	}
+	return append(checks, operation.Check{Name: "autoscalers", Status: operation.CheckOK, Detail: "none runs in the cluster"})
+}
+
+func (a *Activities) checkPermissions(ctx context.Context) (checks []operation.Check) {
+	denied, total, err := a.Cluster.Denied(ctx)
+	if err != nil {
+		return []operation.Check{operation.FailedCheck("permissions", err, "allow creating selfsubjectaccessreviews")}
+	}
+	for _, permission := range denied {
+		checks = append(checks, operation.FailedCheck("permissions", fmt.Errorf("may not %s", permission), "grant it in a role; the Helm chart's roles have all that ebb needs"))
+	}
+	if len(denied) == 0 {
+		checks = append(checks, operation.Check{Name: "permissions", Status: operation.CheckOK, Detail: fmt.Sprintf("all %d are granted", total)})
+	}
+	return checks
+}
+
+func (a *Activities) checkCloud(ctx context.Context) operation.Check {
+	pools, err := a.pools(ctx)
+	switch {
+	case err != nil:
+		return operation.FailedCheck("cloud", err, "give ebb credentials with the policy in deploy/policies")
+	case len(pools) == 0:
+		return operation.Check{
+			Name: "cloud", Status: operation.CheckWarning, Detail: "no node is in an AWS or Azure group, so only drain will work",
+			Fix: "if that is wrong, check --context, and that the cloud credentials are for the cluster's account",
+		}
+	}
+	return operation.Check{Name: "cloud", Status: operation.CheckOK, Detail: fmt.Sprintf("read every group (%d); writes cannot be checked without making one", len(pools))}
+}

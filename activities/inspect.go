@@ -1,0 +1,125 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/ebb-project/ebb/internal/cloud"
+	"github.com/ebb-project/ebb/internal/mark"
+	"github.com/ebb-project/ebb/internal/plan"
+	"github.com/ebb-project/ebb/internal/pool"
+	"github.com/ebb-project/ebb/internal/snapshot"
+	"github.com/ebb-project/ebb/operation"
+)
+
+// Question asks for one of the readings that change nothing.
+type Question struct {
+	DryRun  *operation.Request `json:"dryRun,omitempty"`
+	Explain string             `json:"explain,omitempty"`
+	Pools   bool               `json:"pools,omitempty"`
+	Doctor  bool               `json:"doctor,omitempty"`
+}
+
+// Answer has the field that the Question asked for.
+type Answer struct {
+	Plan        operation.Plan        `json:"plan,omitzero"`
+	Explanation operation.Explanation `json:"explanation,omitzero"`
+	Pools       []operation.Pool      `json:"pools,omitempty"`
+	Checks      []operation.Check     `json:"checks,omitempty"`
+}
+
+// Inspect answers a Question.
+func (a *Activities) Inspect(ctx context.Context, question Question) (answer Answer, err error) {
+	switch {
+	case question.DryRun != nil:
+		var planned Planned
+		planned, err = a.Plan(ctx, PlanInput{Request: *question.DryRun})
+		answer.Plan = planned.Plan
+	case question.Explain != "":
+		answer.Explanation, err = a.explain(ctx, question.Explain)
+	case question.Pools:
+		answer.Pools, err = a.pools(ctx)
+	case question.Doctor:
+		answer.Checks = a.doctor(ctx)
+	}
+	return answer, classify(err)
+}
+
+func (a *Activities) pools(ctx context.Context) (pools []operation.Pool, err error) {
+	s, err := a.survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	groups, err := s.Groups(ctx)
+	usage, nodes := plan.Usage(s.cluster), a.Clouds.ByKey(s.cluster.Nodes)
+	for _, group := range groups {
+		row := operation.Pool{
+			Name: s.PoolName(group), Group: group.Name, ID: string(group.ID), Cloud: string(group.Cloud),
+			Min: group.Min, Desired: group.Desired, Max: group.Max,
+		}
+		for _, machine := range group.Machines {
+			switch node := nodes[machine.Key]; {
+			case machine.State == cloud.Parked:
+				row.Parked, row.ParkedMachines = row.Parked+1, append(row.ParkedMachines, machine.ID)
+			case node != nil && snapshot.Ready(node):
+				row.Ready++
+				row.CPU, row.Memory = add(row.CPU, usage[node.Name].CPU), add(row.Memory, usage[node.Name].Memory)
+			case machine.State.Counted():
+				row.NotReady++
+			}
+		}
+		pools = append(pools, row)
+	}
+	return pools, err
+}
+
+func add(a, b operation.Usage) operation.Usage {
+	return operation.Usage{Requested: a.Requested + b.Requested, Allocatable: a.Allocatable + b.Allocatable}
+}
+
+// explain takes the subject for a node or a machine first, and else for a pool.
+func (a *Activities) explain(ctx context.Context, subject string) (explanation operation.Explanation, err error) {
+	explanation = operation.Explanation{Cluster: a.Cluster.Name, Subject: subject}
+	s, err := a.survey(ctx)
+	if err != nil {
+		return explanation, err
+	}
+	in, err := a.poolInput(ctx, s, operation.Request{Kind: operation.Remove, Nodes: []string{subject}, IgnoreNotFound: true})
+	if err == nil && len(in.Chosen) == 0 {
+		in.Pools, err = s.Pools(ctx, []string{subject})
+	}
+	if unknown := pool.NameError(""); errors.As(err, &unknown) {
+		return explanation, pool.NameError(fmt.Sprintf("no node is called %q, and %s", subject, unknown))
+	}
+	if err != nil {
+		return explanation, err
+	}
+	if len(in.Pools) == 0 {
+		in.Request.Kind = operation.Drain
+		explanation.Notes = []string{"it is in no AWS or Azure group, so ebb can drain it but not remove it"}
+	} else if explanation.Notes, err = a.poolNotes(ctx, s, in.Pools[0]); err != nil {
+		return explanation, err
+	}
+	explanation.Nodes = plan.Explain(in)
+	return explanation, nil
+}
+
+func (a *Activities) poolNotes(ctx context.Context, s survey, p plan.Pool) (notes []string, err error) {
+	waits, err := a.consolidationWaits(ctx, s, p, operation.DefaultCooldown)
+	if err != nil {
+		return nil, err
+	}
+	for _, wait := range waits {
+		notes = append(notes, "consolidation is "+wait)
+	}
+	var claims []Claim
+	for _, group := range p.Groups {
+		claims = append(claims, groupClaim(string(group.ID), group.Name))
+	}
+	busy, err := a.rivals(ctx, mark.Holder{}, claims)
+	for _, blocker := range busy {
+		notes = append(notes, blocker.Object+" is busy: "+blocker.Message)
+	}
+	return notes, err
+}

@@ -1,0 +1,146 @@
+package activities
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ebb-project/ebb/internal/cloud"
+	"github.com/ebb-project/ebb/internal/kube"
+	"github.com/ebb-project/ebb/internal/mark"
+	"github.com/ebb-project/ebb/internal/pool"
+	"github.com/ebb-project/ebb/internal/reconcile"
+	"github.com/ebb-project/ebb/operation"
+)
+
+// ShortageMemory is how far back a cloud's failure still explains a request that is unmet now.
+const ShortageMemory = 15 * time.Minute
+
+func (a *Activities) planRepairs(ctx context.Context, in PlanInput) (plan operation.Plan, err error) {
+	s, found, err := a.compare(ctx, in)
+	if err != nil {
+		return plan, err
+	}
+	fixes := reconcile.Find(found)
+	// Repairs come after reports, and must not be the ones left off.
+	plan.Omitted = max(len(fixes)-operation.MaxNodes, 0)
+	fixes = fixes[plan.Omitted:]
+	for _, fix := range fixes {
+		plan.Findings = append(plan.Findings, fix.Finding)
+	}
+	for _, group := range found.Groups {
+		if slices.ContainsFunc(fixes, func(fix reconcile.Fix) bool { return fix.Group == group.ID && fix.Action != reconcile.Report }) {
+			plan.Groups = append(plan.Groups, operation.GroupPlan{
+				ID: string(group.ID), Name: group.Name, Pool: s.PoolName(group), Cloud: string(group.Cloud),
+				Min: group.Min, Max: group.Max, Desired: group.Desired, Size: group.Size(), Target: group.Size(),
+			})
+		}
+	}
+	if len(fixes) == 0 {
+		plan.Idle = "cluster, cloud and Temporal agree"
+	} else if fixes[len(fixes)-1].Action == reconcile.Report {
+		plan.Idle = "what was found is for a person to look at"
+	}
+	return plan, nil
+}
+
+// compare reads cluster, cloud and Temporal. Any failure fails it whole.
+func (a *Activities) compare(ctx context.Context, in PlanInput) (s survey, found reconcile.Input, err error) {
+	if s, err = a.survey(ctx); err != nil {
+		return s, found, err
+	}
+	found = reconcile.Input{
+		Self: in.Holder, Now: s.cluster.Taken, Nodes: s.cluster.Nodes, Pods: s.cluster.Pods,
+		Keys: s.Keys, Locations: s.Locations, Memory: s.memory,
+	}
+	if found.Leases, err = a.Cluster.Leases(ctx); err != nil {
+		return s, found, err
+	}
+	if found.Lives, err = a.lives(ctx, found); err != nil {
+		return s, found, err
+	}
+	if len(in.Request.Pools) == 0 {
+		found.Groups, err = s.Groups(ctx)
+	} else {
+		err = narrow(ctx, s, &found, in.Request.Pools)
+	}
+	if err != nil {
+		return s, found, err
+	}
+	found.Shortages, err = a.shortages(ctx, found.Groups)
+	return s, found, err
+}
+
+func narrow(ctx context.Context, s survey, found *reconcile.Input, names []string) error {
+	pools, err := s.Pools(ctx, names)
+	if err != nil {
+		return err
+	}
+	groups, runs := map[cloud.GroupID]bool{}, map[string]bool{}
+	for _, p := range pools {
+		found.Groups = append(found.Groups, p.Groups...)
+	}
+	for _, group := range found.Groups {
+		groups[group.ID] = true
+		if lease := found.Leases[kube.Subject(group.ID).LeaseName()]; lease != nil {
+			runs[lease.Annotations[mark.Run]] = true
+		}
+	}
+	found.Nodes = slices.DeleteFunc(slices.Clone(found.Nodes), func(node *corev1.Node) bool {
+		return !groups[s.Locations[node.Name].Group] && !slices.ContainsFunc(names, func(name string) bool { return pool.Labelled(node, name) })
+	})
+	for _, node := range found.Nodes {
+		runs[node.Annotations[mark.Run]] = true
+	}
+	maps.DeleteFunc(found.Leases, func(_ string, lease *coordinationv1.Lease) bool { return !runs[lease.Annotations[mark.Run]] })
+	return nil
+}
+
+func (a *Activities) lives(ctx context.Context, found reconcile.Input) (map[string]mark.Life, error) {
+	holders := map[string]mark.Holder{}
+	note := func(object metav1.Object) {
+		if holder, held := mark.HolderOf(object); held {
+			holders[holder.Run] = holder
+		}
+	}
+	for _, node := range found.Nodes {
+		note(node)
+	}
+	for _, pod := range found.Pods {
+		note(pod)
+	}
+	for _, lease := range found.Leases {
+		note(lease)
+	}
+	lives := map[string]mark.Life{}
+	for run, holder := range holders {
+		life, err := a.life(ctx, holder, found.Leases[holder.Lock])
+		if err != nil {
+			return nil, err
+		}
+		lives[run] = life
+	}
+	return lives, nil
+}
+
+func (a *Activities) shortages(ctx context.Context, groups []cloud.Group) (map[cloud.GroupID]*cloud.Shortage, error) {
+	shortages := map[cloud.GroupID]*cloud.Shortage{}
+	for _, group := range groups {
+		if group.Desired <= group.Size() {
+			continue
+		}
+		provider, err := a.Clouds.For(group.ID)
+		if err == nil {
+			shortages[group.ID], err = provider.Shortage(ctx, group.ID, time.Now().Add(-ShortageMemory))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return shortages, nil
+}

@@ -1,0 +1,148 @@
+package activities
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/ebb-project/ebb/internal/cloud"
+	"github.com/ebb-project/ebb/internal/kube"
+	"github.com/ebb-project/ebb/internal/move"
+	"github.com/ebb-project/ebb/operation"
+)
+
+// Leaver is an approved node, or a machine with no Node, on its way out.
+type Leaver struct {
+	move.Target
+	Machine cloud.MachineRef `json:"machine"`
+	// Unreachable is consent to go on though its pods cannot be seen to exit.
+	Unreachable bool `json:"unreachable,omitempty"`
+}
+
+// Batch is some leavers of one group. In a drain there is no group.
+type Batch struct {
+	Step
+	Group   cloud.GroupID          `json:"group,omitempty"`
+	Leavers []Leaver               `json:"leavers"`
+	Drain   operation.DrainOptions `json:"drain,omitzero"`
+	// Consolidating refuses the batch if the group has grown.
+	Consolidating bool `json:"consolidating,omitempty"`
+}
+
+// Joined is the objection to a machine that had no Node when it was approved, and has one now.
+const Joined move.Verdict = "joined"
+
+// Judgement says which leavers of a batch may go on.
+type Judgement struct {
+	// Objections are by position in the batch. Leavers that have none may go.
+	Objections map[int]move.Verdict `json:"objections,omitempty"`
+	// Grew, if set, stops them all.
+	Grew string `json:"grew,omitempty"`
+}
+
+func (j Judgement) cleared(batch Batch) (leavers []Leaver) {
+	for i, leaver := range batch.Leavers {
+		if j.Objections[i] == "" && j.Grew == "" {
+			leavers = append(leavers, leaver)
+		}
+	}
+	return leavers
+}
+
+// VerifyInput is a batch that the mover has finished with.
+type VerifyInput struct {
+	Batch
+	// Exclude takes the nodes that pass out of load balancers.
+	Exclude bool `json:"exclude,omitempty"`
+}
+
+// Verify judges a batch from fresh reads of cluster and cloud.
+func (a *Activities) Verify(ctx context.Context, in VerifyInput) (Judgement, error) {
+	judgement, _, err := a.judge(ctx, in.Batch)
+	if err != nil || !in.Exclude {
+		return judgement, err
+	}
+	return judgement, eachNode(judgement.cleared(in.Batch), func(name string) error { return a.Cluster.Exclude(ctx, in.Holder, name) })
+}
+
+// HandOver ends a drain: the nodes that pass stay cordoned, with no mark of ebb's.
+func (a *Activities) HandOver(ctx context.Context, in NodesInput) error {
+	return kube.Each(in.Nodes, func(node move.Target) error { return a.Cluster.HandOver(ctx, in.Holder, node.Name) })
+}
+
+func eachNode(leavers []Leaver, do func(name string) error) error {
+	return kube.Each(leavers, func(leaver Leaver) error {
+		if leaver.Name == "" {
+			return nil
+		}
+		return do(leaver.Name)
+	})
+}
+
+// up reports whether the leaver's machine may be running pods, and nothing has begun to turn it off.
+func (l Leaver) up(group cloud.Group) bool {
+	machine, _ := group.Member(l.Machine)
+	return group.ID == "" || machine.State == cloud.Running || machine.State == cloud.Starting
+}
+
+// judge reads the cluster last, so that as little time as possible parts that reading from the removal.
+func (a *Activities) judge(ctx context.Context, batch Batch) (judgement Judgement, group cloud.Group, err error) {
+	if batch.Group != "" {
+		if group, err = a.Clouds.Describe(ctx, batch.Group); err != nil {
+			return judgement, group, err
+		}
+	}
+	if batch.Consolidating && batch.Leavers[0].up(group) {
+		if judgement.Grew, err = a.grewUnder(ctx, group); err != nil {
+			return judgement, group, err
+		}
+	}
+	judgement.Objections, err = a.objections(ctx, batch, group)
+	return judgement, group, err
+}
+
+func (a *Activities) objections(ctx context.Context, batch Batch, group cloud.Group) (map[int]move.Verdict, error) {
+	job := move.Job{Holder: batch.Holder, Drain: batch.Drain}
+	var joined map[cloud.MachineKey]*corev1.Node
+	for _, leaver := range batch.Leavers {
+		if leaver.Name != "" {
+			job.Nodes = append(job.Nodes, leaver.Target)
+		}
+	}
+	if len(job.Nodes) < len(batch.Leavers) {
+		nodes, err := a.Cluster.Nodes(ctx)
+		if err != nil {
+			return nil, err
+		}
+		joined = a.Clouds.ByKey(nodes)
+	}
+	verdicts, err := a.Mover.Verify(ctx, job)
+	if err != nil {
+		return nil, err
+	}
+	objections := map[int]move.Verdict{}
+	for i, leaver := range batch.Leavers {
+		machine, _ := group.Member(leaver.Machine)
+		verdict := verdicts[leaver.Name]
+		stillServing := machine.State == cloud.HalfParked && verdict == move.Occupied
+		switch {
+		case !leaver.up(group) && !stillServing:
+		case leaver.Name == "" && joined[machine.Key] != nil:
+			objections[i] = Joined
+		case leaver.Name == "", verdict == move.Emptied, verdict == move.Silent && leaver.Unreachable:
+		case verdict == move.Vanished && batch.Group == "":
+		default:
+			objections[i] = verdict
+		}
+	}
+	return objections, nil
+}
+
+// AwaitSilence waits until the batch's one silent node speaks again, or the cloud says that its machine is off.
+func (a *Activities) AwaitSilence(ctx context.Context, batch Batch) error {
+	return cloud.Poll(ctx, time.Second, time.Minute, func() (bool, error) {
+		judgement, _, err := a.judge(ctx, batch)
+		return judgement.Objections[0] != move.Silent, err
+	})
+}

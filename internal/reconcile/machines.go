@@ -1,0 +1,93 @@
+package reconcile
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/ebb-project/ebb/internal/cloud"
+	"github.com/ebb-project/ebb/internal/kube"
+	"github.com/ebb-project/ebb/internal/snapshot"
+	"github.com/ebb-project/ebb/internal/workload"
+	"github.com/ebb-project/ebb/operation"
+)
+
+// loneNode judges a Node whose machine is in no group.
+func (f *finder) loneNode(node *corev1.Node) {
+	location, recognised := f.Locations[node.Name]
+	fix := Fix{Node: node}
+	switch {
+	case !recognised:
+		f.add(fix, operation.Unmatched, node.Name, "its providerID names no AWS or Azure machine", "")
+	case location.Off:
+		f.ghost(fix, "its machine is off")
+	case location.Gone && (snapshot.Ready(node) || f.wrongAccount()):
+		f.add(fix, operation.Unmatched, node.Name, "the cloud does not know its machine: either it has only just gone, or these credentials are for another account", "")
+	case location.Gone:
+		f.ghost(fix, "its machine is gone")
+	case !snapshot.Ready(node):
+		f.deadKubelet(node)
+	}
+}
+
+// wrongAccount is suspected when the cloud knows none of the machines, though some are plainly at work.
+func (f *finder) wrongAccount() bool {
+	for _, location := range f.Locations {
+		if !location.Gone {
+			return false
+		}
+	}
+	return slices.ContainsFunc(f.Nodes, func(node *corev1.Node) bool { return f.Locations[node.Name].Gone && snapshot.Ready(node) })
+}
+
+func (f *finder) deadKubelet(node *corev1.Node) {
+	f.add(Fix{Node: node}, operation.DeadKubelet, node.Name, "a real failure: the machine runs, but its kubelet is not Ready", "")
+}
+
+func (f *finder) group(group cloud.Group, nodes map[cloud.MachineKey]*corev1.Node) {
+	remembered := f.Memory.Group(group.ID)
+	for _, machine := range group.Machines {
+		_, wasParked := remembered.Parked[kube.ParkedKey(machine.MachineRef)]
+		f.machine(Fix{Group: group.ID, Machine: machine, Node: nodes[machine.Key]}, wasParked)
+	}
+	if shortage := f.Shortages[group.ID]; shortage != nil && group.Unsupported == "" && group.Desired > group.Min {
+		f.add(Fix{Action: Withdraw, Group: group.ID}, operation.UnmetRequest, group.Name,
+			fmt.Sprintf("asks for %d machines and has %d: %s", group.Desired, group.Size(), shortage.Message),
+			fmt.Sprintf("lower the count to %d", max(group.Size(), group.Min)))
+	}
+	if len(remembered.Protected) > 0 {
+		f.add(Fix{Action: Unprotect, Group: group.ID}, operation.StaleProtection, group.Name,
+			fmt.Sprintf("machines still have scale-in protection that ebb set (%d)", len(remembered.Protected)), "lift it")
+	}
+}
+
+func (f *finder) machine(fix Fix, wasParked bool) {
+	machine, node := fix.Machine, fix.Node
+	switch {
+	case machine.State == cloud.HalfParked && (node == nil || f.idle(node)):
+		fix.Action = Park
+		if node != nil {
+			f.doomed[node.Name] = true
+		}
+		f.add(fix, operation.HalfParked, machine.ID, "is out of the group's count but not off", "finish parking it")
+	case machine.State == cloud.HalfParked, wasParked && machine.State == cloud.Running && node != nil:
+		fix.Action = Adopt
+		f.add(fix, operation.HalfParked, machine.ID, fmt.Sprintf("was parked, but runs as %s", node.Name), "count it in its pool again, with its labels and taints")
+	case node == nil && machine.State == cloud.Running:
+		f.add(fix, operation.NeverJoined, machine.ID, fmt.Sprintf("runs but has no Node; launched %s ago", f.Now.Sub(machine.Launched).Round(time.Second)), "")
+	case node == nil:
+	case machine.State == cloud.Parked, machine.State == cloud.Stopped:
+		f.ghost(fix, fmt.Sprintf("its machine %s is %s", machine.ID, machine.State))
+	case machine.State == cloud.Deleting:
+		f.doomed[node.Name] = true
+	case machine.State == cloud.Running && !snapshot.Ready(node):
+		f.deadKubelet(node)
+	}
+}
+
+// idle reports whether a node holds no work and can be given none, so that turning it off harms nothing.
+func (f *finder) idle(node *corev1.Node) bool {
+	return node.Spec.Unschedulable && !slices.ContainsFunc(f.podsOn(node), func(pod *corev1.Pod) bool { return !workload.Stays(pod) })
+}

@@ -1,0 +1,70 @@
+package starter
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ebb-project/ebb/activities"
+	"github.com/ebb-project/ebb/internal/report"
+)
+
+// names lists what a word could be.
+type names func(context.Context, *session) ([]string, error)
+
+// complete offers what it can learn within a moment, and is silent about the rest.
+func (a *app) complete(sources ...names) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) (offers []string, _ cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), 5*time.Second)
+		defer cancel()
+		s := &session{app: a}
+		defer s.close(ctx)
+		for _, source := range sources {
+			found, err := source(ctx, s)
+			if err != nil {
+				cobra.CompDebugln(err.Error(), false)
+			}
+			for _, name := range found {
+				if strings.HasPrefix(name, typed) && !slices.Contains(args, name) && !slices.Contains(offers, name) && report.Safe(name) == name {
+					offers = append(offers, name)
+				}
+			}
+		}
+		return offers, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func poolNames(ctx context.Context, s *session) (found []string, err error) {
+	answer, err := s.inspect(ctx, activities.Question{Pools: true})
+	for _, pool := range answer.Pools {
+		found = append(found, pool.Name)
+	}
+	return found, err
+}
+
+func nodeNames(ctx context.Context, s *session) (found []string, err error) {
+	if err := s.reachCluster(ctx); err != nil || s.cluster == nil {
+		return nil, err
+	}
+	nodes, err := s.cluster.Nodes(ctx)
+	for _, node := range nodes {
+		found = append(found, node.Name)
+	}
+	return found, err
+}
+
+func operationIDs(ctx context.Context, s *session) ([]string, error) { return ids(s.find(ctx, "", 50)) }
+
+func runningIDs(ctx context.Context, s *session) ([]string, error) {
+	return ids(s.find(ctx, onlyRunning, 50))
+}
+
+func ids(ops []*record, err error) (found []string, _ error) {
+	for _, op := range ops {
+		found = append(found, op.Result.ID)
+	}
+	return found, err
+}

@@ -1,0 +1,75 @@
+package starter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/ebb-project/ebb/activities"
+	"github.com/ebb-project/ebb/operation"
+)
+
+type exitCode int
+
+const (
+	exitDone    exitCode = 0
+	exitFailed  exitCode = 1
+	exitUsage   exitCode = 2
+	exitRefused exitCode = 3
+)
+
+// exitError ends a command with a code. With no cause, all has been said already.
+type exitError struct {
+	code  exitCode
+	cause error
+}
+
+func (e exitError) Error() string { return fmt.Sprint(e.cause) }
+
+func usagef(format string, args ...any) error {
+	return exitError{exitUsage, fmt.Errorf(format, args...)}
+}
+
+// run marks a command's own errors as failures, so that any other error is cobra's, and so one of usage.
+func run(command func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		err := command(cmd.Context(), args)
+		var step *temporal.ApplicationError
+		switch {
+		case err == nil, errors.As(err, new(exitError)):
+			return err
+		case errors.As(err, &step) && step.Type() == activities.ErrTypeInvalid:
+			return usagef("%s", step.Message())
+		case cmd.Context().Err() != nil:
+			return exitError{exitFailed, errors.New("interrupted")}
+		}
+		return exitError{exitFailed, errors.New(activities.Message(err))}
+	}
+}
+
+func (a *app) exit(cmd *cobra.Command, err error) int {
+	if err == nil {
+		return int(exitDone)
+	}
+	exit := exitError{exitUsage, fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())}
+	errors.As(err, &exit)
+	if exit.cause != nil {
+		a.errs.Error(exit.cause)
+	}
+	return int(exit.code)
+}
+
+func exitFor(result operation.Result) error {
+	switch {
+	case result.Invalid:
+		return exitError{code: exitUsage}
+	case result.State == operation.Refused:
+		return exitError{code: exitRefused}
+	case result.State.Final() && result.State != operation.Succeeded:
+		return exitError{code: exitFailed}
+	}
+	return nil
+}

@@ -1,0 +1,105 @@
+package starter
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ebb-project/ebb/operation"
+)
+
+// invocation is an operation as a command line gave it.
+type invocation struct {
+	request operation.Request
+	id      string
+	dryRun  bool
+	detach  bool
+}
+
+// operationCommands builds the commands that start an operation. Each hands its valid invocation to handle.
+func (a *app) operationCommands(handle func(context.Context, invocation) error) []*cobra.Command {
+	return []*cobra.Command{
+		a.operationCommand(operation.Scale, handle, scaleFlags, &cobra.Command{
+			Use:   "scale POOL... --to N",
+			Short: "Leave a pool with N machines that are not parked",
+			Long: `Leave a pool with N machines that are not parked.
+
+POOL is a cloud group's name, ARN or resource id, or the value of an EKS, eksctl, kops or AKS pool label.
+Several pools are an order of preference and N is their total: ebb grows from the first and shrinks from the last.`,
+			Example: `  # Shrink, after seeing and approving the plan
+  ebb scale web --to 3
+
+  # Park every machine for the night, accepting that its workloads stop
+  ebb scale dev --to 0 --mode deallocate --allow all --yes
+
+  # Fill spot pools first, and take the shortfall from on-demand
+  ebb scale spot-a spot-b on-demand --to 42 --yes`,
+			ValidArgsFunction: a.complete(poolNames),
+		}),
+		a.operationCommand(operation.Remove, handle, removeFlags, &cobra.Command{
+			Use:   "remove NODE...",
+			Short: "Remove named nodes or machine ids",
+			Example: `  ebb remove ip-10-0-1-7 i-0abc
+
+  # Swap a node for a fresh one, adding capacity first
+  ebb remove ip-10-0-1-7 --replace`,
+			ValidArgsFunction: a.complete(nodeNames),
+		}),
+		a.operationCommand(operation.Drain, handle, drainFlags, &cobra.Command{
+			Use:   "drain NODE...",
+			Short: "Move the pods off nodes and leave them cordoned, on any cluster",
+			Example: `  ebb drain worker-3
+  kubectl ebb drain -l topology.kubernetes.io/zone=eu-west-1a --delete-emptydir-data`,
+			ValidArgsFunction: a.complete(nodeNames),
+		}),
+		a.operationCommand(operation.Consolidate, handle, consolidateFlags, &cobra.Command{
+			Use:               "consolidate POOL",
+			Short:             "Remove as many nodes as a pool's pods can spare",
+			Example:           `  ebb consolidate web --min 2 --headroom 20`,
+			ValidArgsFunction: a.complete(poolNames),
+		}),
+		a.operationCommand(operation.Reconcile, handle, reconcileFlags, &cobra.Command{
+			Use:   "reconcile [POOL...]",
+			Short: "Repair what clouds, crashes and people left behind",
+			Example: `  # Only look
+  ebb reconcile --dry-run
+
+  ebb reconcile web --yes`,
+			ValidArgsFunction: a.complete(poolNames),
+		}),
+	}
+}
+
+func (a *app) operationCommand(kind operation.Kind, handle func(context.Context, invocation) error, ownFlags func(*binder), cmd *cobra.Command) *cobra.Command {
+	b := &binder{FlagSet: cmd.Flags(), invocation: invocation{request: operation.Request{Kind: kind}}}
+	commonFlags(b)
+	ownFlags(b)
+	cmd.RunE = run(func(ctx context.Context, args []string) error {
+		in, err := b.finish(args)
+		if err != nil {
+			return usagef("%w", err)
+		}
+		return handle(ctx, in)
+	})
+	return a.withOutput(cmd)
+}
+
+// parseInvocation reads a command line such as `scale web --to 3`, and starts nothing.
+func parseInvocation(words []string) (parsed invocation, err error) {
+	root := &cobra.Command{Use: "ebb"}
+	root.AddCommand(new(app).operationCommands(func(_ context.Context, in invocation) error {
+		parsed = in
+		return nil
+	})...)
+	cmd, rest, err := root.Find(words)
+	if err != nil || cmd == root {
+		return parsed, fmt.Errorf("%q is not an operation", words)
+	}
+	if err := cmd.ParseFlags(rest); err != nil {
+		return parsed, err
+	}
+	cmd.SetContext(context.Background())
+	err = cmd.RunE(cmd, cmd.Flags().Args())
+	return parsed, err
+}

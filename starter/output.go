@@ -1,0 +1,63 @@
+package starter
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ebb-project/ebb/internal/report"
+)
+
+type outputFormat string
+
+const (
+	formatText  outputFormat = "text"
+	formatJSON  outputFormat = "json"
+	formatJSONL outputFormat = "jsonl"
+	formatCSV   outputFormat = "csv"
+)
+
+// outputFlag leaves its target empty for the default, which is the first of its formats.
+type outputFlag struct {
+	target  *outputFormat
+	formats []string
+}
+
+func (f outputFlag) String() string { return f.formats[0] }
+func (f outputFlag) Type() string   { return "format" }
+
+func (f outputFlag) Set(value string) error {
+	if !slices.Contains(f.formats, value) {
+		return fmt.Errorf("use %s", strings.Join(f.formats, " or "))
+	}
+	*f.target = outputFormat(value)
+	return nil
+}
+
+// withOutput gives a command -o, for text or JSON unless other formats are named.
+func (a *app) withOutput(cmd *cobra.Command, formats ...outputFormat) *cobra.Command {
+	if formats == nil {
+		formats = []outputFormat{formatText, formatJSON}
+	}
+	flag := outputFlag{target: &a.output}
+	for _, format := range formats {
+		flag.formats = append(flag.formats, string(format))
+	}
+	cmd.Flags().VarP(flag, "output", "o", "`FORMAT`: "+strings.Join(flag.formats, " or "))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(flag.formats, cobra.ShellCompDirectiveNoFileComp)))
+	return cmd
+}
+
+// show prints a value as JSON, or through text.
+func show[T any](a *app, value T, text func(T)) error {
+	if a.output == formatJSON {
+		return report.JSON(a.stdout, value)
+	}
+	text(value)
+	return nil
+}
+
+// listOf makes an empty list print as [] and not as null.
+func listOf[T any](items []T) []T { return append([]T{}, items...) }

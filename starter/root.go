@@ -1,0 +1,137 @@
+// Package starter is ebb's command line: it parses, starts or attaches to a workflow, and renders.
+// It is not part of the Go API that ebb offers.
+package starter
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"k8s.io/klog/v2"
+
+	"github.com/ebb-project/ebb/internal/kube"
+	"github.com/ebb-project/ebb/internal/report"
+)
+
+// version is set at link time.
+var version string
+
+// app is what all commands share.
+type app struct {
+	stdin       io.Reader
+	stdout      io.Writer
+	stderr      io.Writer
+	out, errs   *report.Printer
+	interactive bool
+	// insisted ends at the second Ctrl-C; a command's own context ends at the first.
+	insisted context.Context
+
+	kube   kube.Options
+	target string
+	output outputFormat
+}
+
+// Main runs the command line, and returns the exit code.
+func Main() int {
+	// Libraries' logs are no part of a command's output. `ebb worker` turns them on.
+	useLogger(slog.New(slog.DiscardHandler))
+	asked, insisted := interrupts()
+	a := &app{
+		stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, out: report.New(os.Stdout), errs: report.New(os.Stderr),
+		interactive: term.IsTerminal(int(os.Stdin.Fd())), insisted: insisted,
+	}
+	root := a.rootCommand()
+	if filepath.Base(os.Args[0]) == "kubectl-ebb" {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl ebb"}
+	}
+	return a.exit(root.ExecuteContextC(asked))
+}
+
+func useLogger(log *slog.Logger) {
+	slog.SetDefault(log)
+	klog.SetSlogLogger(log)
+}
+
+func interrupts() (first, second context.Context) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	// A reader that goes away, as `| head` does, must not kill an operation in mid-step.
+	signal.Ignore(syscall.SIGPIPE)
+	first, onFirst := context.WithCancel(context.Background())
+	second, onSecond := context.WithCancel(context.Background())
+	go func() {
+		<-signals
+		onFirst()
+		<-signals
+		onSecond()
+	}()
+	return first, second
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "ebb",
+		Short: "Shrink and regrow Kubernetes node pools without taking a workload down",
+		Long: `ebb shrinks and regrows Kubernetes node pools on AWS and Azure without taking a workload down.
+Each operation is a Temporal workflow: it survives any restart and leaves a history.
+
+Exit codes: 0 done or nothing to do; 1 failed, partial or cancelled; 2 bad usage; 3 refused with nothing changed.`,
+		Example: `  # Check the set-up, and see what there is
+  ebb doctor
+  ebb pools
+
+  # See what shrinking a pool would do, then do it
+  ebb scale web --to 3 --dry-run
+  ebb scale web --to 3
+
+  # See who did what
+  ebb list
+  ebb history scale-web-7k2f`,
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.kube.Kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default: KUBECONFIG, ~/.kube/config, or the pod's own account)")
+	flags.StringVar(&a.kube.Context, "context", "", "kubeconfig context `NAME`")
+	flags.StringVar(&a.kube.StateNamespace, "state-namespace", "kube-system", "`NAMESPACE` of ebb's Leases and ConfigMap")
+	flags.StringVar(&a.target, "target", "", "go through the workers that run with this `NAME`, needing only Temporal")
+
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("Operations", a.operationCommands(a.operate)...)
+	group("Looking", a.poolsCommand(), a.explainCommand(), a.doctorCommand(), a.listCommand(), a.statusCommand(), a.historyCommand(), a.auditCommand())
+	group("Steering", a.approveCommand(), a.pauseCommand(), a.resumeCommand(), a.cancelCommand())
+	group("Running unattended", a.workerCommand(), a.uiCommand())
+	root.AddCommand(&cobra.Command{
+		Use: "version", Short: "Print ebb's version", Args: cobra.NoArgs,
+		RunE: run(func(context.Context, []string) error {
+			_, err := fmt.Fprintln(a.stdout, "ebb", buildVersion())
+			return err
+		}),
+	})
+	return root
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}

@@ -1,0 +1,175 @@
+package starter
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/user"
+	"regexp"
+	"strings"
+	"time"
+
+	"go.temporal.io/sdk/client"
+
+	"github.com/ebb-project/ebb/activities"
+	"github.com/ebb-project/ebb/internal/engine"
+	"github.com/ebb-project/ebb/internal/kube"
+	"github.com/ebb-project/ebb/operation"
+	"github.com/ebb-project/ebb/worker"
+	"github.com/ebb-project/ebb/workflows"
+)
+
+// namePattern is what an id or a target may be: safe in a query, a queue's name and a shell.
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:-]{0,199}$`)
+
+const nameRule = "use up to 200 letters, digits, dots, colons, dashes and underscores, starting with a letter or a digit"
+
+// session is a command's connections. Each is made when it is first needed.
+type session struct {
+	*app
+	// cluster stays nil with --target.
+	cluster *kube.Cluster
+	engine  *engine.Engine
+	// resident is set for a command that runs until it is stopped.
+	resident bool
+	stops    []func()
+}
+
+// session runs a command with its connections, and closes them afterwards.
+func (a *app) session(command func(ctx context.Context, s *session, args []string) error) func(context.Context, []string) error {
+	return func(ctx context.Context, args []string) error {
+		if a.target != "" && !namePattern.MatchString(a.target) {
+			return usagef("--target %q is not a usable name: %s", a.target, nameRule)
+		}
+		s := &session{app: a}
+		defer s.close(ctx)
+		return command(ctx, s, args)
+	}
+}
+
+func (s *session) close(ctx context.Context) {
+	for _, stop := range s.stops {
+		stop()
+	}
+	if s.engine == nil {
+		return
+	}
+	if err := s.engine.Close(ctx); err != nil && ctx.Err() == nil {
+		s.errs.Error(err)
+	}
+}
+
+// reachCluster does nothing with --target, where the workers have the cluster.
+func (s *session) reachCluster(ctx context.Context) (err error) {
+	if s.cluster == nil && (s.target == "" || s.resident) {
+		s.cluster, err = kube.Connect(ctx, s.kube)
+	}
+	return err
+}
+
+func (s *session) engineOptions() engine.Options {
+	return engine.Options{
+		Resident: s.resident, Logger: slog.Default(), Identity: fmt.Sprintf("%s:%d", localUser(), os.Getpid()), Notice: s.errs.Notice,
+		SearchAttributes: []string{workflows.AttributeKind, workflows.AttributePool, workflows.AttributeOutcome},
+	}
+}
+
+func (s *session) openEngine(ctx context.Context) (err error) {
+	if s.engine == nil {
+		s.engine, err = engine.Open(ctx, s.engineOptions())
+	}
+	return err
+}
+
+// openEngineIfAny leaves s.engine nil rather than create an embedded database only to read it.
+func (s *session) openEngineIfAny(ctx context.Context) error {
+	if exists, err := engine.Exists(s.engineOptions()); err != nil || !exists {
+		return err
+	}
+	return s.openEngine(ctx)
+}
+
+// connect reaches all that starting an operation needs.
+func (s *session) connect(ctx context.Context) error {
+	if err := s.reachCluster(ctx); err != nil {
+		return err
+	}
+	return s.openEngine(ctx)
+}
+
+// queue is the task queue of the workers for this cluster or target.
+func (s *session) queue() string {
+	if s.cluster == nil {
+		return workflows.TargetQueue(s.target)
+	}
+	return workflows.ClusterQueue(s.cluster.UID)
+}
+
+// canServe reports whether a queue is one that a command of this cluster made for its own operation.
+func (s *session) canServe(queue string) bool {
+	return s.cluster != nil && strings.HasPrefix(queue, worker.OwnQueue(s.cluster.UID, ""))
+}
+
+// serve runs a worker for one operation's own queue, until the command ends.
+func (s *session) serve(queue string) error {
+	stop, err := worker.Start(s.engine, worker.NewActivities(s.cluster, s.engine, nil), queue, nil)
+	if err == nil {
+		s.stops = append(s.stops, stop)
+	}
+	return err
+}
+
+func (s *session) noWorker() error {
+	command := "ebb worker"
+	if s.target != "" {
+		command += " --target " + s.target
+	}
+	return fmt.Errorf("no worker is polling for this cluster: start `%s`", command)
+}
+
+// identity is the cluster's name for the caller where it gives one, and else the local account's.
+func (s *session) identity(ctx context.Context) operation.Identity {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	if s.reachCluster(ctx) == nil && s.cluster != nil {
+		if name, err := s.cluster.WhoAmI(ctx); err == nil {
+			return operation.Identity{Name: name, Verified: true}
+		}
+	}
+	return operation.Identity{Name: localUser()}
+}
+
+func localUser() string {
+	name := "unknown"
+	if account, err := user.Current(); err == nil {
+		name = account.Username
+	}
+	// A machine with no name still has a user.
+	host, _ := os.Hostname()
+	return name + "@" + host
+}
+
+// inspect reads cluster and cloud: here, or with --target through a worker.
+func (s *session) inspect(ctx context.Context, question activities.Question) (answer activities.Answer, err error) {
+	if err := s.reachCluster(ctx); err != nil {
+		return answer, err
+	}
+	if s.cluster != nil {
+		return worker.NewActivities(s.cluster, s.engine, nil).Inspect(ctx, question)
+	}
+	if err := s.openEngine(ctx); err != nil {
+		return answer, err
+	}
+	if served, err := s.engine.Served(ctx, s.queue()); err != nil || !served {
+		return answer, cmp.Or(err, s.noWorker())
+	}
+	options := client.StartWorkflowOptions{ID: newID("inspect"), TaskQueue: s.queue(), WorkflowExecutionTimeout: 2 * time.Minute, StaticSummary: "A reading that changes nothing"}
+	reading, err := s.engine.Client.ExecuteWorkflow(ctx, options, workflows.InspectName, question)
+	if err != nil {
+		return answer, err
+	}
+	err = reading.Get(ctx, &answer)
+	return answer, err
+}

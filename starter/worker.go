@@ -1,0 +1,101 @@
+package starter
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ebb-project/ebb/internal/report"
+	"github.com/ebb-project/ebb/worker"
+)
+
+func (a *app) workerCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "worker",
+		Short: "Run operations and schedules until stopped",
+		Long: `Run the cluster's operations and schedules until stopped.
+
+Ctrl-C or SIGTERM stops only the worker: its operations go on with the next one.`,
+		Example: `  ebb worker
+
+  # On a team's Temporal, for commands that use --target prod
+  TEMPORAL_ADDRESS=temporal:7233 ebb worker --target prod --listen :9090`,
+		Args: cobra.NoArgs,
+	}
+	listen := cmd.Flags().String("listen", "", "serve /healthz, /readyz and /metrics on this `ADDRESS`, such as :9090")
+	notify := cmd.Flags().String("notify", "", "post approvals needed and outcomes to this Slack-style webhook `URL` (default: EBB_NOTIFY_URL)")
+	format := cmd.Flags().String("log-format", "json", "`FORMAT` of the log on stderr: json or text")
+	port := uiPortFlag(cmd, "ui-port")
+	cmd.RunE = run(a.session(func(ctx context.Context, s *session, _ []string) error {
+		service := worker.Service{Target: a.target, Listen: *listen, Notify: cmp.Or(*notify, os.Getenv("EBB_NOTIFY_URL"))}
+		if hook, err := url.Parse(service.Notify); service.Notify != "" && (err != nil || hook.Host == "" || (hook.Scheme != "http" && hook.Scheme != "https")) {
+			// The value is a secret, so it is not repeated.
+			return usagef("--notify or EBB_NOTIFY_URL is not a URL: give one that starts with https://")
+		}
+		switch *format {
+		case "json":
+			service.Log = slog.New(slog.NewJSONHandler(a.stderr, nil))
+		case "text":
+			service.Log = slog.New(slog.NewTextHandler(a.stderr, nil))
+		default:
+			return usagef("--log-format %q is unknown: use json or text", *format)
+		}
+		useLogger(service.Log)
+		s.resident = true
+		if err := s.connect(ctx); err != nil {
+			return err
+		}
+		if s.engine.Embedded {
+			address, err := s.engine.ServeUI(int(*port))
+			if err != nil {
+				return err
+			}
+			service.Log.Info("serving Temporal's UI, read-only", "url", address)
+		}
+		service.Cluster, service.Engine = s.cluster, s.engine
+		return service.Run(ctx)
+	}))
+	return cmd
+}
+
+func uiPortFlag(cmd *cobra.Command, name string) *uint16 {
+	return cmd.Flags().Uint16(name, 0, "loopback `PORT` of the embedded engine's UI (default: 8233, or any if that is taken)")
+}
+
+func (a *app) uiCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "ui",
+		Short:   "Serve the embedded engine's UI, read-only, until stopped",
+		Example: "  ebb ui",
+		Args:    cobra.NoArgs,
+	}
+	port := uiPortFlag(cmd, "port")
+	cmd.RunE = run(a.session(func(ctx context.Context, s *session, _ []string) error {
+		s.resident = true
+		if err := s.openEngine(ctx); err != nil {
+			return err
+		}
+		if !s.engine.Embedded {
+			return exitError{exitUsage, errors.New("Temporal is external (" + s.engine.Address + "): open that server's own UI, or unset TEMPORAL_ADDRESS")}
+		}
+		address, err := s.engine.ServeUI(int(*port))
+		if err != nil {
+			return err
+		}
+		a.out.Notice(address)
+		a.errs.Notice("Serving until Ctrl-C. Meanwhile the temporal CLI connects with:")
+		for _, setting := range s.engine.CLIEnv() {
+			name, value, _ := strings.Cut(setting, "=")
+			a.errs.Notice("  export " + name + "=" + report.ShellQuote(value))
+		}
+		<-ctx.Done()
+		return nil
+	}))
+	return cmd
+}

@@ -1,0 +1,52 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.temporal.io/sdk/client"
+)
+
+const probeTimeout = 3 * time.Second
+
+func (s Service) serveHTTP(ctx context.Context, metrics *metrics) (stop func(), err error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics.registry, promhttp.HandlerOpts{}))
+	// Liveness depends on nothing outside, since a restart would not bring Temporal back.
+	mux.Handle("GET /healthz", probe(func(context.Context) error { return nil }))
+	mux.Handle("GET /readyz", probe(s.ready))
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: probeTimeout}
+	go func() { s.Log.Debug("stopped listening", "cause", server.Serve(listener)) }()
+	s.Log.Info("serving health and metrics", "address", listener.Addr().String())
+	return func() { _ = server.Close() }, nil
+}
+
+func (s Service) ready(ctx context.Context) error {
+	if _, err := s.Engine.Client.CheckHealth(ctx, &client.CheckHealthRequest{}); err != nil {
+		return fmt.Errorf("cannot reach Temporal: %w", err)
+	}
+	if err := s.Cluster.Client.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Error(); err != nil {
+		return fmt.Errorf("cannot reach the cluster: %w", err)
+	}
+	return nil
+}
+
+func probe(check func(context.Context) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), probeTimeout)
+		defer cancel()
+		if err := check(ctx); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = fmt.Fprintln(w, "ok")
+	}
+}

@@ -1,0 +1,84 @@
+package worker
+
+import (
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/ebb-project/ebb/internal/cloud"
+	"github.com/ebb-project/ebb/operation"
+)
+
+type metrics struct {
+	registry         *prometheus.Registry
+	operations       *prometheus.CounterVec
+	operationSeconds *prometheus.HistogramVec
+	blockers         *prometheus.CounterVec
+	podsMoved        prometheus.Counter
+	moveSeconds      prometheus.Histogram
+	cloudCalls       *prometheus.CounterVec
+	cloudSeconds     *prometheus.HistogramVec
+	// cordoned holds when each operation under way cordoned its nodes.
+	cordoned sync.Map
+}
+
+func newMetrics() *metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	with, secondToHours := promauto.With(registry), prometheus.ExponentialBuckets(1, 2, 14)
+	return &metrics{
+		registry: registry,
+		operations: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "ebb_operations_total", Help: "Operations ended, by kind and final state.",
+		}, []string{"kind", "state"}),
+		operationSeconds: with.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "ebb_operation_seconds", Help: "Time from an operation's start to its end.", Buckets: secondToHours,
+		}, []string{"kind"}),
+		blockers: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "ebb_blockers_total", Help: "Blockers that refused an operation, by kind.",
+		}, []string{"kind"}),
+		podsMoved: with.NewCounter(prometheus.CounterOpts{Name: "ebb_pods_moved_total", Help: "Pods moved off nodes."}),
+		moveSeconds: with.NewHistogram(prometheus.HistogramOpts{
+			Name: "ebb_node_move_seconds", Help: "Time from a node's cordon until its pods have moved.", Buckets: secondToHours,
+		}),
+		cloudCalls: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "ebb_cloud_calls_total", Help: "HTTP requests to clouds.",
+		}, []string{"cloud", "action", "failed"}),
+		cloudSeconds: with.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "ebb_cloud_call_seconds", Help: "Duration of HTTP requests to clouds.",
+		}, []string{"cloud", "action"}),
+	}
+}
+
+func (m *metrics) entry(result operation.Result, entry operation.Entry) {
+	for _, move := range entry.Moves {
+		m.podsMoved.Add(float64(len(move.Pods)))
+	}
+	if slices.ContainsFunc(entry.Nodes, func(n operation.Node) bool { return n.State == operation.NodeCordoned }) {
+		m.cordoned.LoadOrStore(result.ID, entry.At)
+	}
+	for _, node := range entry.Nodes {
+		if since, known := m.cordoned.Load(result.ID); known && node.State == operation.NodeEmptied {
+			m.moveSeconds.Observe(entry.At.Sub(since.(time.Time)).Seconds())
+		}
+	}
+	if entry.Type != operation.EntryEnded {
+		return
+	}
+	m.cordoned.Delete(result.ID)
+	m.operations.WithLabelValues(string(result.Kind), string(result.State)).Inc()
+	m.operationSeconds.WithLabelValues(string(result.Kind)).Observe(result.Ended.Sub(result.Started).Seconds())
+	for _, blocker := range result.Blockers {
+		m.blockers.WithLabelValues(string(blocker.Kind)).Inc()
+	}
+}
+
+func (m *metrics) cloudCall(call cloud.Call) {
+	m.cloudCalls.WithLabelValues(string(call.Cloud), call.Action, strconv.FormatBool(call.Failed)).Inc()
+	m.cloudSeconds.WithLabelValues(string(call.Cloud), call.Action).Observe(call.Took.Seconds())
+}

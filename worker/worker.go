@@ -1,0 +1,67 @@
+// Package worker builds ebb's clients, registers its workflows and activities, and runs them.
+// It is not part of the Go API that ebb offers.
+package worker
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/interceptor"
+	sdkworker "go.temporal.io/sdk/worker"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ebb-project/ebb/activities"
+	"github.com/ebb-project/ebb/internal/cloud"
+	"github.com/ebb-project/ebb/internal/cloud/aws"
+	"github.com/ebb-project/ebb/internal/cloud/azure"
+	"github.com/ebb-project/ebb/internal/engine"
+	"github.com/ebb-project/ebb/internal/kube"
+	"github.com/ebb-project/ebb/internal/move"
+	"github.com/ebb-project/ebb/internal/pool"
+	"github.com/ebb-project/ebb/workflows"
+)
+
+// NewActivities builds the clients for a cluster. temporal and observe may be nil.
+func NewActivities(cluster *kube.Cluster, temporal *engine.Engine, observe cloud.Observer) *activities.Activities {
+	steps := &activities.Activities{
+		Cluster: cluster,
+		Clouds:  pool.Clouds{aws.New(observe), azure.New(observe)},
+		Mover:   move.New(cluster.Client, cluster.StateNamespace),
+		Pod:     types.NamespacedName{Namespace: os.Getenv("POD_NAMESPACE"), Name: os.Getenv("POD_NAME")},
+	}
+	if temporal != nil {
+		steps.Temporal, steps.TemporalAddress = temporal.Client, temporal.Address
+	}
+	return steps
+}
+
+// OwnQueue is the task queue of an operation that a command runs by itself, so that it takes on no other.
+func OwnQueue(cluster, id string) string { return workflows.ClusterQueue(cluster) + "/" + id }
+
+// Start serves one task queue until stop is called. observe may be nil.
+func Start(temporal *engine.Engine, steps *activities.Activities, queue string, observe workflows.Observer) (stop func(), err error) {
+	w := sdkworker.New(temporal.Client, queue, sdkworker.Options{
+		Interceptors:                 []interceptor.WorkerInterceptor{steps.Interceptor()},
+		MaxHeartbeatThrottleInterval: activities.HeartbeatEvery,
+		// This is how long a dead worker's workflows wait for another.
+		StickyScheduleToStartTimeout: 2 * time.Second,
+		// Replaying a long journal on a busy machine is no deadlock.
+		DeadlockDetectionTimeout: 8 * time.Second,
+	})
+	workflows.Register(w, observe)
+	w.RegisterActivityWithOptions(steps, activity.RegisterOptions{SkipInvalidStructFunctions: true})
+	if err := w.Start(); err != nil {
+		return nil, fmt.Errorf("starting the worker: %w", err)
+	}
+	release, err := temporal.Announce(queue)
+	if err != nil {
+		w.Stop()
+		return nil, err
+	}
+	return func() {
+		release()
+		w.Stop()
+	}, nil
+}
