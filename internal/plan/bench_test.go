@@ -1,10 +1,15 @@
+//go:build unix
+
 package plan_test
 
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -38,12 +43,27 @@ func largeWorld(nodes int, milliCPU int) *world {
 	return w
 }
 
+// measure reports allocations, and processor time, which a busy machine distorts less than the clock's.
+func measure(b *testing.B) (stop func()) {
+	used := func() time.Duration {
+		var usage syscall.Rusage
+		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+			b.Fatal(err)
+		}
+		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	b.ReportAllocs()
+	runtime.GC()
+	start := used()
+	return func() { b.ReportMetric((used()-start).Seconds()*1000/float64(b.N), "cpu-ms/op") }
+}
+
 // BenchmarkPlan removes a tenth of the nodes of a cluster whose CPU is 60% requested.
 func BenchmarkPlan(b *testing.B) {
 	for _, nodes := range []int{500, 5000} {
 		b.Run(fmt.Sprintf("nodes=%d", nodes), func(b *testing.B) {
 			w := largeWorld(nodes, 80)
-			b.ReportAllocs()
+			defer measure(b)()
 			for b.Loop() {
 				if p := w.scale(nodes - nodes/10); len(p.Nodes) != nodes/10 || len(p.Blockers) > 0 {
 					b.Fatalf("%d nodes go, with the blockers %v", len(p.Nodes), p.Blockers)
@@ -53,12 +73,12 @@ func BenchmarkPlan(b *testing.B) {
 	}
 }
 
-// BenchmarkFullCluster is the worst case: at 93% the search tries every node, and finds too few.
+// BenchmarkFullCluster is the worst case: at 93% the search uses up its tries, and finds too few.
 func BenchmarkFullCluster(b *testing.B) {
 	w := largeWorld(5000, 124)
 	for name, plan := range map[string]func() operation.Plan{"scale": func() operation.Plan { return w.scale(4500) }, "consolidate": w.consolidate} {
 		b.Run(name, func(b *testing.B) {
-			b.ReportAllocs()
+			defer measure(b)()
 			for b.Loop() {
 				p := plan()
 				b.ReportMetric(float64(len(p.Nodes)), "nodes")

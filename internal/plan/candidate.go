@@ -23,9 +23,10 @@ type candidate struct {
 	group   *group
 	// down is set when the cloud says that the machine is off or gone.
 	down bool
-	// residents, terminating and before describe the node as it was read.
+	// residents are the pods that would have to leave and cost is their disruption. terminating counts those leaving already.
 	residents   []*fit.Pod
-	terminating []*corev1.Pod
+	cost        int
+	terminating int
 	before      fit.Amount
 	given       operation.NodePlan
 
@@ -34,7 +35,6 @@ type candidate struct {
 	tenants []*tenant
 
 	standing standing
-	cost     float64
 	queue    *queue
 	taken    bool
 }
@@ -115,14 +115,8 @@ func (c *candidate) plan() operation.NodePlan {
 }
 
 // ranked returns the candidates, the least disruptive first.
-func (p *planner) ranked(candidates []*candidate) []*candidate {
+func ranked(candidates []*candidate) []*candidate {
 	for _, c := range candidates {
-		c.cost = 0
-		for _, pod := range c.residents {
-			if !workload.Stays(pod.Object) {
-				c.cost += p.costOf(pod.Object)
-			}
-		}
 		switch {
 		case c.down || !c.ready():
 			c.standing = standingDead
@@ -137,24 +131,23 @@ func (p *planner) ranked(candidates []*candidate) []*candidate {
 	return slices.SortedFunc(slices.Values(candidates), byDisruption)
 }
 
-// costOf is the disruption of moving a pod, where an ordinary one costs 1.
-func (p *planner) costOf(pod *corev1.Pod) float64 {
+// costOf is the disruption of moving a pod, in the units of its deletion cost.
+func (p *planner) costOf(pod *corev1.Pod, ref workload.Ref) int {
 	const (
-		deletionCostPerPod = 100
-		cheapest, dearest  = 0.1, 10
-		awaited            = 100
+		ordinary          = 100
+		cheapest, dearest = ordinary / 10, ordinary * 10
+		awaited           = ordinary * 100
 	)
 	if protection, _ := workload.Protection(pod, p.Cluster.Taken); protection != "" {
 		return awaited
 	}
-	cost := 1.0
-	// A StatefulSet's pod is down while it moves, and a Job's loses its work.
-	if pod.Spec.Subdomain != "" || (pod.Spec.RestartPolicy != corev1.RestartPolicyAlways && pod.Spec.RestartPolicy != "") {
-		cost++
+	cost := ordinary
+	if ref.Kind != workload.Deployment { // It is down while it moves, or loses its work.
+		cost *= 2
 	}
 	if value := pod.Annotations[corev1.PodDeletionCost]; value != "" {
 		deletionCost, _ := strconv.Atoi(value) // The API server admits only integers.
-		cost += float64(deletionCost) / deletionCostPerPod
+		cost += deletionCost
 	}
 	return min(max(cost, cheapest), dearest)
 }

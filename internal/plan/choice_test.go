@@ -34,7 +34,7 @@ func TestChoice(t *testing.T) {
 		"not a running one": {"a", 3, func(w *world) { w.Cluster.Nodes = w.Cluster.Nodes[1:] }, "web-2", "", "empty"},
 		"consent does not make a node cheap": {"a", 3, func(w *world) {
 			w.app("Pod", "debug", "web-1")
-			w.deploy("cart", "web-2 web-2 web-3 web-3 web-4 web-4")
+			w.deploy("cart", "web-2 web-2 web-2 web-3 web-3 web-3 web-4 web-4 web-4")
 			w.Request.Allow = operation.Consents{"all"}
 		}, "web-2", "", "lighter nodes cannot go"},
 		"a consented blocker before another": {"a", 3, func(w *world) {

@@ -49,7 +49,7 @@ func (p *planner) reset(ours []*candidate) {
 	var moves []*fit.Move
 	for _, c := range reserved {
 		for _, pod := range c.residents {
-			if !workload.Stays(pod.Object) && p.tenantOf(pod, c).recreated() {
+			if p.tenantOf(pod, c).recreated() {
 				moves = append(moves, &fit.Move{Pod: pod})
 			}
 		}

@@ -15,8 +15,11 @@ type NodeUsage struct{ CPU, Memory operation.Usage }
 
 // Usage gives each node's usage by name.
 func Usage(cluster *snapshot.Cluster) map[string]NodeUsage {
-	usage := make(map[string]NodeUsage, len(cluster.Nodes))
-	for _, node := range fit.New(cluster).Nodes {
+	usage, model := make(map[string]NodeUsage, len(cluster.Nodes)), fit.New(cluster)
+	for _, pod := range cluster.Pods {
+		model.Add(pod)
+	}
+	for _, node := range model.Nodes {
 		usage[node.Object.Name] = NodeUsage{
 			CPU:    operation.Usage{Requested: node.Requested.CPU, Allocatable: node.Allocatable.CPU},
 			Memory: operation.Usage{Requested: node.Requested.Memory, Allocatable: node.Allocatable.Memory},

@@ -93,7 +93,7 @@ func (p *planner) checkMarks(c *candidate) {
 }
 
 func (p *planner) checkKubelet(c *candidate) {
-	switch pods := len(c.tenants) + len(c.terminating); {
+	switch pods := len(c.tenants) + c.terminating; {
 	case c.node == nil && c.counted():
 		p.blockNode(c, operation.BlockUnreachable, "the machine is %s and has no Node, so ebb cannot see what runs on it", c.machine.State)
 	case c.node != nil && !c.ready() && pods > 0:

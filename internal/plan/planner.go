@@ -41,16 +41,16 @@ func newPlanner(in Input) *planner {
 	p := &planner{
 		Input: in, model: fit.New(in.Cluster), lookup: workload.NewIndex(in.Cluster),
 		byNode: map[string]*candidate{}, byMachine: map[string]*candidate{}, podSelector: labels.Everything(),
+		siblings:  map[workload.Ref][]*corev1.Pod{},
 		workloads: map[workload.Ref]*service{}, budgets: map[*policyv1.PodDisruptionBudget]*budget{}, quotas: map[string][]*corev1.ResourceQuota{},
 	}
-	p.siblings = workload.Group(p.lookup, in.Cluster.Pods)
 	for _, quota := range in.Cluster.Quotas {
 		p.quotas[quota.Namespace] = append(p.quotas[quota.Namespace], quota)
 	}
 	byKey := map[cloud.MachineKey]*candidate{}
 	for _, node := range p.model.Nodes {
 		location := in.Locations[node.Object.Name]
-		c := &candidate{node: node, before: node.Requested, down: location.Gone || location.Off, residents: slices.Clone(node.Pods)}
+		c := &candidate{node: node, down: location.Gone || location.Off}
 		p.nodes, p.byNode[c.name()] = append(p.nodes, c), c
 		// A machine that came back under another name has two Nodes, and the Ready one is its own.
 		if key, ok := in.Keys[c.name()]; ok && (byKey[key] == nil || !byKey[key].ready()) {
@@ -61,10 +61,7 @@ func newPlanner(in Input) *planner {
 		}
 	}
 	for _, pod := range in.Cluster.Pods {
-		if pod.DeletionTimestamp != nil && !workload.Stays(pod) && p.byNode[pod.Spec.NodeName] != nil {
-			c := p.byNode[pod.Spec.NodeName]
-			c.terminating = append(c.terminating, pod)
-		}
+		p.addPod(pod)
 	}
 	for i, pool := range in.Pools {
 		for _, g := range pool.Groups {
@@ -72,6 +69,22 @@ func newPlanner(in Input) *planner {
 		}
 	}
 	return p
+}
+
+func (p *planner) addPod(object *corev1.Pod) {
+	pod, c, ref := p.model.Add(object), p.byNode[object.Spec.NodeName], workload.RefOf(p.lookup, object)
+	p.siblings[ref] = append(p.siblings[ref], object)
+	if c == nil {
+		return
+	}
+	c.before = c.node.Requested
+	switch {
+	case workload.Stays(object):
+	case pod == nil:
+		c.terminating++
+	default:
+		c.residents, c.cost = append(c.residents, pod), c.cost+p.costOf(object, ref)
+	}
 }
 
 func (p *planner) addGroup(pool int, described cloud.Group, byKey map[cloud.MachineKey]*candidate) {

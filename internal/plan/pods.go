@@ -49,7 +49,7 @@ func (p *planner) tenantOf(pod *fit.Pod, home *candidate) *tenant {
 // checkPods lists a candidate's tenants, and what each has against moving wherever it goes.
 func (p *planner) checkPods(c *candidate) {
 	for _, pod := range c.residents {
-		if workload.Stays(pod.Object) || !p.podSelector.Matches(labels.Set(pod.Object.Labels)) {
+		if !p.podSelector.Matches(labels.Set(pod.Object.Labels)) {
 			continue
 		}
 		t := p.tenantOf(pod, c)

@@ -64,7 +64,7 @@ func (p *planner) newSearch(quotas []int) *search {
 		}
 		inPool.tolerance = inPool.counts.tolerance()
 		byZone := map[string]*queue{}
-		for _, c := range p.ranked(g.members) {
+		for _, c := range ranked(g.members) {
 			if byZone[c.zone()] == nil {
 				byZone[c.zone()] = &queue{group: g, zone: c.zone(), inGroup: inGroup, inPool: inPool}
 				s.queues = append(s.queues, byZone[c.zone()])

@@ -27,6 +27,7 @@ type Model struct {
 	// closings changes whenever a node closes or reopens.
 	closings int
 	journal  []change
+	last     *Pod
 }
 
 // Node is a node and what is on it now.
@@ -63,7 +64,7 @@ type change struct {
 	node *Node
 }
 
-// New builds the model. Finished and terminating pods are left out, since their room is free or soon will be.
+// New models a cluster without its pods. The caller adds them, and so can read each while it is in the processor's cache.
 func New(cluster *snapshot.Cluster) *Model {
 	m := &Model{
 		byName:     make(map[string]*Node, len(cluster.Nodes)),
@@ -85,29 +86,29 @@ func New(cluster *snapshot.Cluster) *Model {
 		m.Nodes = append(m.Nodes, node)
 		m.byName[object.Name] = node
 	}
-	pods := make([]Pod, len(cluster.Pods))
-	var previous *Pod
-	for i, object := range cluster.Pods {
-		node := m.byName[object.Spec.NodeName]
-		finished := object.Status.Phase == corev1.PodSucceeded || object.Status.Phase == corev1.PodFailed
-		if finished || object.DeletionTimestamp != nil || (node == nil && object.Spec.NodeName != "") {
-			continue
-		}
-		pod := &pods[i]
-		pod.Object = object
-		if previous != nil && sameRequests(previous.Object, object) {
-			pod.Requests, pod.others = previous.Requests, previous.others
-		} else {
-			pod.Requests, pod.others = requestsOf(object)
-		}
-		previous = pod
-		m.enrol(pod)
-		pod.moveTo(node)
-		if node == nil {
-			m.Pending = append(m.Pending, pod)
-		}
-	}
 	return m
+}
+
+// Add enters a pod, before any is moved. It returns nil for a finished or terminating one, whose room is free or soon will be.
+func (m *Model) Add(object *corev1.Pod) *Pod {
+	node := m.byName[object.Spec.NodeName]
+	finished := object.Status.Phase == corev1.PodSucceeded || object.Status.Phase == corev1.PodFailed
+	if finished || object.DeletionTimestamp != nil || (node == nil && object.Spec.NodeName != "") {
+		return nil
+	}
+	pod := &Pod{Object: object}
+	if m.last != nil && sameRequests(m.last.Object, object) {
+		pod.Requests, pod.others = m.last.Requests, m.last.others
+	} else {
+		pod.Requests, pod.others = requestsOf(object)
+	}
+	m.last = pod
+	m.enrol(pod)
+	pod.moveTo(node)
+	if node == nil {
+		m.Pending = append(m.Pending, pod)
+	}
+	return pod
 }
 
 // Node finds a node by name, or returns nil.
