@@ -58,10 +58,11 @@ func (p *Printer) Error(err error) {
 	p.Notice(rest)
 }
 
-// Table prints rows in aligned columns under a header.
-func (p *Printer) Table(header []string, rows [][]string) {
+// Card prints a title over labels and their values, leaving out any value that is empty.
+func (p *Printer) Card(title string, fields [][2]string) {
 	p.print(func(g *page) {
-		g.headed(header, each(rows, func(r []string) row { return each(r, plain.of) }))
+		g.line(0, strong.of(title))
+		g.fields(indent, each(fields, func(f [2]string) row { return field(f[0], f[1]) })...)
 	})
 }
 

@@ -27,6 +27,9 @@ type Change struct {
 	New    Schedule
 }
 
+// Writes reports whether the change creates or updates its schedule.
+func (c Change) Writes() bool { return c.Action == Create || c.Action == Update }
+
 // Diff lists what would make the wanted schedules true: the file's in its order, then the others.
 func Diff(installed []Installed, wanted []Schedule, prune bool) []Change {
 	var changes []Change

@@ -10,7 +10,6 @@ import (
 
 	enumspb "go.temporal.io/api/enums/v1"
 	schedulepb "go.temporal.io/api/schedule/v1"
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
@@ -22,9 +21,6 @@ import (
 // catchUp is how far back Temporal starts the runs that it missed. It is long so that a late growth
 // still happens, and a late shrink is recorded: the workflow skips that one itself.
 const catchUp = 7 * 24 * time.Hour
-
-// ErrNotFound is wrapped by the error for a name that no schedule has.
-var ErrNotFound = errors.New("no such schedule")
 
 // Store is the schedules of one cluster or target, which is to say of one task queue.
 type Store struct {
@@ -48,20 +44,17 @@ type Installed struct {
 	spec *schedulepb.ScheduleSpec
 }
 
+// idSeparator comes between the name and the queue in the id of a Temporal Schedule.
 const idSeparator = "@"
 
-// ID is the id of the Temporal Schedule with this name.
-func ID(name, queue string) string { return name + idSeparator + queue }
+func (s Store) id(name string) string { return name + idSeparator + s.Queue }
 
 func (s Store) handle(ctx context.Context, name string) client.ScheduleHandle {
-	return s.Client.ScheduleClient().GetHandle(ctx, ID(name, s.Queue))
+	return s.Client.ScheduleClient().GetHandle(ctx, s.id(name))
 }
 
 // failure names the step that failed. It is nil when err is.
 func failure(doing, name string, err error) error {
-	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
-		return fmt.Errorf("%w for this cluster: %q; `ebb schedule list` shows them", ErrNotFound, name)
-	}
 	if err != nil {
 		return fmt.Errorf("%s schedule %s: %w", doing, name, err)
 	}
@@ -168,7 +161,7 @@ func overlap(kind operation.Kind) enumspb.ScheduleOverlapPolicy {
 
 func (s Store) create(ctx context.Context, wanted Schedule, action client.ScheduleAction) error {
 	_, err := s.Client.ScheduleClient().Create(ctx, client.ScheduleOptions{
-		ID:            ID(wanted.Name, s.Queue),
+		ID:            s.id(wanted.Name),
 		Spec:          client.ScheduleSpec{CronExpressions: wanted.expressions(), TimeZoneName: wanted.TimeZone},
 		Action:        action,
 		Overlap:       overlap(wanted.Request.Kind),

@@ -1,0 +1,223 @@
+package starter
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.temporal.io/api/serviceerror"
+
+	"github.com/ebb-project/ebb/internal/schedule"
+	"github.com/ebb-project/ebb/operation"
+)
+
+func (a *app) scheduleCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "schedule",
+		Short: "Run scale, consolidate or reconcile at set times",
+		Long: `Run scale, consolidate or reconcile at set times.
+
+A schedule belongs to one cluster or --target, and its runs happen only while ebb worker is running.`,
+		Example: `  ebb schedule create dev-night --cron '0 19 * * mon-fri' --time-zone Europe/Berlin -- scale dev --to 1 --yes
+  ebb schedule list`,
+		// Without these two, cobra answers a misspelt subcommand with help and success.
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(
+		a.scheduleCreateCommand(), a.scheduleApplyCommand(), a.scheduleListCommand(), a.scheduleSkipCommand(),
+		a.onSchedule("pause", "Start no more runs until it is resumed", func(s *session, ctx context.Context, name string) error {
+			return s.showNext(s.schedules().Pause(ctx, name, s.identity(ctx)))
+		}),
+		a.onSchedule("resume", "Start runs again; those that were missed are not made up", func(s *session, ctx context.Context, name string) error {
+			return s.showNext(s.schedules().Resume(ctx, name, s.identity(ctx)))
+		}),
+		a.onSchedule("run", "Start a run now, and print its id", (*session).runSchedule),
+		a.onSchedule("delete", "Delete a schedule; a run that has begun goes on", (*session).deleteSchedule),
+	)
+	return cmd
+}
+
+// schedules needs the session to be connected.
+func (s *session) schedules() schedule.Store {
+	return schedule.Store{Client: s.engine.Client, Namespace: s.engine.Namespace, Queue: s.queue()}
+}
+
+// installedSchedules creates no database and sets off no run.
+func (s *session) installedSchedules(ctx context.Context) ([]schedule.Installed, error) {
+	if err := s.reachCluster(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.openEngineIfAny(ctx); err != nil || s.engine == nil {
+		return nil, err
+	}
+	return s.schedules().List(ctx)
+}
+
+func scheduleNames(ctx context.Context, s *session) (found []string, err error) {
+	all, err := s.installedSchedules(ctx)
+	for _, one := range all {
+		found = append(found, one.Name)
+	}
+	return found, err
+}
+
+// onSchedule is a command that acts on one schedule that exists.
+func (a *app) onSchedule(verb, short string, act func(s *session, ctx context.Context, name string) error) *cobra.Command {
+	return &cobra.Command{
+		Use: verb + " NAME", Short: short, Example: "  ebb schedule " + verb + " dev-night",
+		Args: cobra.ExactArgs(1), ValidArgsFunction: a.complete(scheduleNames),
+		RunE: run(a.session(func(ctx context.Context, s *session, args []string) error {
+			names, err := scheduleNames(ctx, s)
+			if err != nil {
+				return err
+			}
+			if !slices.Contains(names, args[0]) {
+				return usagef("no such schedule for this cluster: %q; it has %s", args[0], cmp.Or(strings.Join(names, ", "), "none"))
+			}
+			return act(s, ctx, args[0])
+		})),
+	}
+}
+
+func (a *app) scheduleSkipCommand() *cobra.Command {
+	var undo bool
+	cmd := a.onSchedule("skip", "Skip the next run; each repeat skips one more", func(s *session, ctx context.Context, name string) error {
+		if undo {
+			return s.showNext(s.schedules().Unskip(ctx, name))
+		}
+		return s.showNext(s.schedules().Skip(ctx, name))
+	})
+	cmd.Flags().BoolVar(&undo, "undo", false, "put back every skipped run")
+	return cmd
+}
+
+func (s *session) runSchedule(ctx context.Context, name string) error {
+	served, err := s.engine.Served(ctx, s.queue())
+	if err != nil {
+		return err
+	}
+	if !served {
+		return exitError{exitRefused, s.noWorker()}
+	}
+	id, err := s.schedules().Run(ctx, name)
+	if err != nil {
+		return err
+	}
+	s.errs.Notice("follow it with `ebb status " + id + " --watch`")
+	s.out.Notice(id)
+	return nil
+}
+
+func (s *session) deleteSchedule(ctx context.Context, name string) error {
+	if err := s.schedules().Apply(ctx, []schedule.Change{{Name: name, Action: schedule.Delete}}, nil); err != nil {
+		return err
+	}
+	s.out.Notice(name + " is deleted")
+	return nil
+}
+
+const runLayout = "Mon 2 Jan 2006 15:04 MST"
+
+func runTimes(runs []time.Time) string {
+	texts := make([]string, len(runs))
+	for i, run := range runs {
+		texts[i] = run.Format(runLayout)
+	}
+	return strings.Join(texts, ", ")
+}
+
+func (s *session) showNext(one schedule.Installed, err error) error {
+	switch {
+	case err != nil:
+		return err
+	case one.Paused:
+		s.out.Notice(one.Name + " is paused; a run that has begun goes on")
+	case len(one.Skipped) > 0:
+		s.out.Notice(fmt.Sprintf("%s skips %s; next run %s", one.Name, runTimes(one.Skipped), runTimes(one.Next[:min(len(one.Next), 1)])))
+	default:
+		s.out.Notice(fmt.Sprintf("%s: next run %s", one.Name, runTimes(one.Next[:min(len(one.Next), 1)])))
+	}
+	return nil
+}
+
+// listedSchedule is a schedule with the result of its latest run, less the plan.
+type listedSchedule struct {
+	schedule.Installed
+	Last *operation.Result `json:"last,omitempty"`
+}
+
+func (a *app) scheduleListCommand() *cobra.Command {
+	return a.withOutput(&cobra.Command{
+		Use:     "list",
+		Short:   "Show each schedule's next runs, in its own zone, and its last result",
+		Example: "  ebb schedule list\n  ebb schedule list -o json",
+		Args:    cobra.NoArgs,
+		RunE: run(a.session(func(ctx context.Context, s *session, _ []string) error {
+			all, err := s.installedSchedules(ctx)
+			if err != nil {
+				return err
+			}
+			listed := make([]listedSchedule, len(all))
+			for i, one := range all {
+				listed[i].Installed = one
+				if listed[i].Last, err = s.lastResult(ctx, one); err != nil {
+					return err
+				}
+			}
+			if len(all) > 0 {
+				defer s.warnIfNoWorker(ctx)
+			}
+			return show(a, listed, a.printSchedules)
+		})),
+	})
+}
+
+// lastResult is nil for a schedule that has not run, or whose last run Temporal no longer keeps.
+func (s *session) lastResult(ctx context.Context, one schedule.Installed) (*operation.Result, error) {
+	if one.LastRun == "" {
+		return nil, nil
+	}
+	op, err := s.read(ctx, one.LastRun, "")
+	if errors.As(err, new(*serviceerror.NotFound)) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	op.Result.Plan = nil
+	return &op.Result, nil
+}
+
+func (a *app) printSchedules(all []listedSchedule) {
+	if len(all) == 0 {
+		a.out.Notice("No schedules.")
+	}
+	for i, one := range all {
+		if i > 0 {
+			a.out.Notice("\n")
+		}
+		next, last := runTimes(one.Next), "none"
+		if one.Paused {
+			next = cmp.Or(one.Note, "paused")
+		}
+		if r := one.Last; r != nil {
+			last = strings.TrimSuffix(fmt.Sprintf("%s %s: %s", r.ID, r.State, r.Message), ": ")
+		}
+		a.out.Card(one.Name, [][2]string{
+			{"runs", one.Command}, {"at", one.Cron + " in " + one.TimeZone}, {"skips", runTimes(one.Skipped)}, {"next", next}, {"last", last},
+		})
+	}
+}
+
+func (s *session) warnIfNoWorker(ctx context.Context) {
+	// A failed look is no evidence, and the command itself has succeeded.
+	if served, err := s.engine.Served(ctx, s.queue()); err == nil && !served {
+		s.errs.Notice("warning: schedules run only with a worker, and " + s.noWorker().Error())
+	}
+}

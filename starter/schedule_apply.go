@@ -1,0 +1,176 @@
+package starter
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/ebb-project/ebb/activities"
+	"github.com/ebb-project/ebb/internal/schedule"
+	"github.com/ebb-project/ebb/operation"
+	"github.com/ebb-project/ebb/workflows"
+)
+
+func parseScheduled(words []string) (operation.Request, error) {
+	in, err := parseInvocation(words)
+	if err == nil && (in.dryRun || in.detach || in.id != "") {
+		err = errors.New("--dry-run, --detach and --id mean nothing in a schedule: leave them out")
+	}
+	return in.request, err
+}
+
+func (a *app) scheduleCreateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "create NAME --cron EXPR [--time-zone ZONE] -- COMMAND...",
+		Short: "Create a schedule for the command after --",
+		Example: `  ebb schedule create dev-night --cron '0 19 * * mon-fri' --time-zone Europe/Berlin -- scale dev --to 1 --yes
+
+  # Without --yes, each run waits for ebb approve
+  ebb schedule create trim --cron @daily -- consolidate web --min 2`,
+	}
+	var d schedule.Definition
+	cmd.Flags().StringVar(&d.Cron, "cron", "", "when to run, as a crontab `EXPR`: minute, hour, day of month, month, day of week")
+	cmd.Flags().StringVar(&d.TimeZone, "time-zone", schedule.DefaultZone, "IANA `ZONE` of the days and hours, such as Europe/Berlin")
+	cmd.RunE = run(a.session(func(ctx context.Context, s *session, args []string) error {
+		switch {
+		case cmd.ArgsLenAtDash() != 1 || len(args) < 2:
+			return usagef("give one name, --cron in quotes, and the command after --: ebb schedule %s", cmd.Use)
+		case d.Cron == "" || d.TimeZone == "":
+			return usagef("--cron needs a value, such as '0 19 * * mon-fri', and --time-zone cannot be empty")
+		}
+		d.Name, d.Command = args[0], schedule.CommandLine(args[1:])
+		wanted, err := schedule.New(d, parseScheduled)
+		if err != nil {
+			return usagef("%w", err)
+		}
+		installed, err := s.installedSchedules(ctx)
+		if err != nil {
+			return err
+		}
+		changes := schedule.Diff(installed, []schedule.Schedule{wanted}, false)[:1]
+		if changes[0].Action == schedule.Update {
+			return usagef("schedule %s already exists with other settings: delete it first, or use `ebb schedule apply`", d.Name)
+		}
+		return s.changeSchedules(ctx, changes, false)
+	}))
+	return cmd
+}
+
+func (a *app) scheduleApplyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "apply -f FILE",
+		Short:   "Make a YAML file's schedules true, showing the difference first",
+		Example: "  ebb schedule apply -f schedules.yaml --dry-run\n  ebb schedule apply -f schedules.yaml --prune",
+		Args:    cobra.NoArgs,
+	}
+	paths := cmd.Flags().StringArrayP("filename", "f", nil, "the YAML `FILE`, or - for standard input")
+	dryRun := cmd.Flags().Bool("dry-run", false, "print the difference and change nothing")
+	prune := cmd.Flags().Bool("prune", false, "delete this cluster's schedules that the file does not name")
+	cmd.RunE = run(a.session(func(ctx context.Context, s *session, _ []string) error {
+		// Were the last of several taken, as is usual for a flag, --prune would delete the others' schedules.
+		if len(*paths) != 1 {
+			return usagef("give one file with -f")
+		}
+		wanted, err := a.readSchedules((*paths)[0])
+		if err != nil {
+			return usagef("%w", err)
+		}
+		installed, err := s.installedSchedules(ctx)
+		if err != nil {
+			return err
+		}
+		return s.changeSchedules(ctx, schedule.Diff(installed, wanted, *prune), *dryRun)
+	}))
+	return cmd
+}
+
+func (a *app) readSchedules(path string) ([]schedule.Schedule, error) {
+	if path == "-" {
+		return schedule.Read("standard input", a.stdin, parseScheduled)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return schedule.Read(path, file, parseScheduled)
+}
+
+// changeSchedules checks every change, then shows them all, and only then makes any.
+func (s *session) changeSchedules(ctx context.Context, changes []schedule.Change, dryRun bool) error {
+	warnings := make([][]string, len(changes))
+	for i, change := range changes {
+		if change.Writes() {
+			rehearsed, err := s.rehearse(ctx, change.New)
+			if err != nil {
+				return err
+			}
+			warnings[i] = append(change.New.Warnings(time.Now()), rehearsed...)
+		}
+	}
+	for i, change := range changes {
+		s.out.Notice(change.String())
+		if change.Writes() {
+			s.out.Notice("  due " + runTimes(change.New.Next(time.Now())))
+		}
+		for _, warning := range warnings[i] {
+			s.errs.Notice("warning: " + change.Name + ": " + warning)
+		}
+	}
+	if dryRun || !slices.ContainsFunc(changes, func(c schedule.Change) bool { return c.Writes() || c.Action == schedule.Delete }) {
+		s.errs.Notice("nothing was changed")
+		return nil
+	}
+	if err := s.connect(ctx); err != nil {
+		return err
+	}
+	err := s.schedules().Apply(ctx, changes, func(wanted schedule.Schedule) *client.ScheduleWorkflowAction { return s.scheduledStart(ctx, wanted) })
+	if err == nil {
+		s.warnIfNoWorker(ctx)
+	}
+	return err
+}
+
+// rehearse plans a schedule's command against the cluster as it is. Only a wrong name is an error:
+// blockers may be gone when it runs, and the worker may have credentials that this command lacks.
+func (s *session) rehearse(ctx context.Context, wanted schedule.Schedule) (warnings []string, _ error) {
+	if len(wanted.Request.Pools) == 0 {
+		return nil, nil
+	}
+	answer, err := s.inspect(ctx, activities.Question{DryRun: &wanted.Request})
+	var step *temporal.ApplicationError
+	switch blockers := answer.Plan.Blockers; {
+	case errors.As(err, &step) && step.Type() == activities.ErrTypeInvalid:
+		return nil, usagef("schedule %s: %s", wanted.Name, step.Message())
+	case err != nil:
+		return []string{"its pools could not be checked: " + activities.Message(err)}, ctx.Err()
+	case len(blockers) > 0:
+		return []string{fmt.Sprintf("run now, it would be refused (%s: %s); `ebb %s --dry-run` lists every blocker", blockers[0].Kind, blockers[0].Message, wanted.Command)}, nil
+	}
+	return nil, nil
+}
+
+func (s *session) scheduledStart(ctx context.Context, wanted schedule.Schedule) *client.ScheduleWorkflowAction {
+	request := s.sign(ctx, wanted.Request)
+	options := s.startOptions(ctx, request)
+	// Temporal adds only the time to this id, and two clusters may have schedules of one name.
+	queue := sha256.Sum256([]byte(options.TaskQueue))
+	return &client.ScheduleWorkflowAction{
+		ID:                    fmt.Sprintf("%s-%x", wanted.Name, queue[:3]),
+		Workflow:              workflows.Names[request.Kind],
+		Args:                  []any{request},
+		TaskQueue:             options.TaskQueue,
+		WorkflowTaskTimeout:   options.WorkflowTaskTimeout,
+		TypedSearchAttributes: options.TypedSearchAttributes,
+		StaticSummary:         options.StaticSummary,
+		StaticDetails:         options.StaticDetails,
+	}
+}
