@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"strings"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -25,8 +24,6 @@ func (r *run) origin(ctx workflow.Context) (schedule string, start time.Time) {
 		return "", workflow.GetInfo(ctx).WorkflowStartTime.UTC()
 	}
 	schedule, _, _ = strings.Cut(schedule, "@") // The id is NAME@QUEUE.
-	// A schedule's id ends in its task queue.
-	schedule, _, _ = strings.Cut(schedule, "@")
 	r.due, _ = attributes.GetTime(temporal.NewSearchAttributeKeyTime("TemporalScheduledStartTime"))
 	// A growth that waited for a worker is still wanted, so the wait is not held against it.
 	return schedule, workflow.Now(ctx).UTC()
