@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/ebb-project/ebb/activities"
@@ -15,8 +14,13 @@ import (
 // Observer is told of each journal entry as it is made, and not again on replay. It must not block.
 type Observer func(operation.Result, operation.Entry)
 
-// Register adds every workflow to a worker or a replayer. observe may be nil.
-func Register(registry worker.WorkflowRegistry, observe Observer) {
+// Registry is a worker, a replayer or a test environment.
+type Registry interface {
+	RegisterWorkflowWithOptions(workflow any, options workflow.RegisterOptions)
+}
+
+// Register adds every workflow. observe may be nil.
+func Register(registry Registry, observe Observer) {
 	for kind, name := range Names {
 		registry.RegisterWorkflowWithOptions(func(ctx workflow.Context, request operation.Request) (operation.Result, error) {
 			request.Kind = kind
