@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [external]
+  build-tags: [external, record]
 
 linters:
   default: standard

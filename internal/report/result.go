@@ -42,7 +42,7 @@ func nodeTone(state operation.NodeState) tone {
 func (p *Printer) Result(r operation.Result, now time.Time) {
 	p.print(func(g *page) {
 		g.line(0, strong.of(r.ID), stateTone(r.State).of(string(r.State)), faint.of(timing(r, now)))
-		if r.Message != "" {
+		if r.Message != "" && r.Message != tally(r.Nodes) {
 			g.line(indent, plain.of(r.Message))
 		}
 		g.fields(indent, each(particulars(r), func(f fact) row { return field(f.label, f.value) })...)
