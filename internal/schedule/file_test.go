@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	schedulepb "go.temporal.io/api/schedule/v1"
+	"go.temporal.io/server/service/worker/scheduler"
 )
 
 const night = `schedules:
@@ -31,6 +32,7 @@ func listed(t *testing.T, s Schedule) Installed {
 	t.Helper()
 	compiled, err := specBuilder.NewCompiledSpec(s.spec())
 	require.NoError(t, err)
+	scheduler.CleanSpec(compiled.CanonicalForm())
 	require.LessOrEqual(t, len(compiled.CanonicalForm().GetStructuredCalendar()), listedCalendars)
 	one, err := installed(s.Name, &schedulepb.ScheduleListInfo{Spec: compiled.CanonicalForm()}, monday)
 	require.NoError(t, err)

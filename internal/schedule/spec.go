@@ -65,9 +65,13 @@ var specBuilder = scheduler.NewSpecBuilder(func() int { return 0 }, func() int {
 // firesLike reports whether spec has just the schedule's calendars, which it may not after an edit in Temporal's UI.
 func (s Schedule) firesLike(spec *schedulepb.ScheduleSpec) bool {
 	compiled, err := specBuilder.NewCompiledSpec(s.spec())
-	return err == nil && len(spec.GetInterval()) == 0 &&
-		slices.EqualFunc(compiled.CanonicalForm().GetStructuredCalendar(), spec.GetStructuredCalendar(),
-			func(a, b *schedulepb.StructuredCalendarSpec) bool { return proto.Equal(a, b) })
+	if err != nil || len(spec.GetInterval()) > 0 {
+		return false
+	}
+	own := compiled.CanonicalForm()
+	scheduler.CleanSpec(own) // As a listing does.
+	return slices.EqualFunc(own.GetStructuredCalendar(), spec.GetStructuredCalendar(),
+		func(a, b *schedulepb.StructuredCalendarSpec) bool { return proto.Equal(a, b) })
 }
 
 // Next gives the schedule's next runs, in its zone.

@@ -106,8 +106,10 @@ func installed(name string, info *schedulepb.ScheduleListInfo, now time.Time) (I
 
 // await polls until Temporal shows a change that it has accepted: its scheduler and its listing both lag.
 func await(ctx context.Context, shown wait.ConditionWithContextFunc) error {
-	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 30*time.Second, true, shown)
-	if wait.Interrupted(err) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	err := wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, shown)
+	if err != nil && ctx.Err() != nil {
 		return errors.New("the change was accepted, but Temporal does not show it yet: check with `ebb schedule list`")
 	}
 	return err
