@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/ebb-project/ebb/internal/cloud"
 	"github.com/ebb-project/ebb/internal/mark"
@@ -19,6 +21,7 @@ type Question struct {
 	Explain string             `json:"explain,omitempty"`
 	Pools   bool               `json:"pools,omitempty"`
 	Doctor  bool               `json:"doctor,omitempty"`
+	Locks   bool               `json:"locks,omitempty"`
 }
 
 // Answer has the field that the Question asked for.
@@ -27,6 +30,13 @@ type Answer struct {
 	Explanation operation.Explanation `json:"explanation,omitzero"`
 	Pools       []operation.Pool      `json:"pools,omitempty"`
 	Checks      []operation.Check     `json:"checks,omitempty"`
+	Locks       Locks                 `json:"locks,omitzero"`
+}
+
+// Locks names the operations, of any engine, that hold a lock in a cluster.
+type Locks struct {
+	Cluster string        `json:"cluster"`
+	Holders []mark.Holder `json:"holders"`
 }
 
 // Inspect answers a Question.
@@ -42,8 +52,23 @@ func (a *Activities) Inspect(ctx context.Context, question Question) (answer Ans
 		answer.Pools, err = a.pools(ctx)
 	case question.Doctor:
 		answer.Checks = a.doctor(ctx)
+	case question.Locks:
+		answer.Locks, err = a.locks(ctx)
 	}
 	return answer, classify(err)
+}
+
+func (a *Activities) locks(ctx context.Context) (Locks, error) {
+	locks := Locks{Cluster: a.Cluster.UID}
+	leases, err := a.Cluster.Leases(ctx)
+	for _, lease := range leases {
+		holder, held := mark.HolderOf(lease)
+		known := slices.ContainsFunc(locks.Holders, func(h mark.Holder) bool { return h.Run == holder.Run })
+		if held && !known && !mark.Lapsed(lease, time.Now()) {
+			locks.Holders = append(locks.Holders, holder)
+		}
+	}
+	return locks, err
 }
 
 func (a *Activities) pools(ctx context.Context) (pools []operation.Pool, err error) {

@@ -75,6 +75,8 @@ func (r *Result) Apply(e Entry) {
 		r.State = Running
 	case EntrySupplied:
 		r.Supplies = append(r.Supplies, *e.Supply)
+		// Groups finish in any order, and are shown in the order of preference.
+		slices.SortStableFunc(r.Supplies, func(a, b Supply) int { return r.rank(a) - r.rank(b) })
 	case EntryRepaired:
 		r.Findings = e.Findings
 	case EntryEnded:
@@ -82,6 +84,9 @@ func (r *Result) Apply(e Entry) {
 		r.Blockers = append(r.Blockers, e.Blockers...)
 	}
 	for _, node := range e.Nodes {
+		if node.State == NodeCordoned && r.Cordoned.IsZero() {
+			r.Cordoned = e.At
+		}
 		if i := r.indexOf(node); i >= 0 {
 			r.Nodes[i] = node
 		} else {
@@ -106,8 +111,19 @@ func (r *Result) adopt(plan *Plan) {
 	}
 }
 
+func (r *Result) rank(supply Supply) int {
+	if r.Plan == nil {
+		return 0
+	}
+	return slices.IndexFunc(r.Plan.Groups, func(g GroupPlan) bool { return g.Name == supply.Group })
+}
+
 func (r *Result) indexOf(node Node) int {
-	return slices.IndexFunc(r.Nodes, func(n Node) bool { return n.Name == node.Name && n.Machine == node.Machine })
+	return slices.IndexFunc(r.Nodes, func(n Node) bool {
+		// A scale set may give a new machine the name of one that was just deleted.
+		reused := n.State == NodeDeleted && (node.State == NodeLaunched || node.State == NodeNeverJoined)
+		return n.Name == node.Name && n.Machine == node.Machine && !reused
+	})
 }
 
 // WithProgress returns the result with the live figures of running steps laid over it.

@@ -131,7 +131,8 @@ func (s *session) noWorker() error {
 
 // identity is the cluster's name for the caller where it gives one, and else the local account's.
 func (s *session) identity(ctx context.Context) operation.Identity {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	// A kubeconfig's credential plugin alone can take seconds.
+	ctx, cancel := context.WithTimeout(ctx, 8*time.Second)
 	defer cancel()
 	if s.reachCluster(ctx) == nil && s.cluster != nil {
 		if name, err := s.cluster.WhoAmI(ctx); err == nil {

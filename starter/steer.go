@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.temporal.io/api/serviceerror"
 
+	"github.com/ebb-project/ebb/activities"
 	"github.com/ebb-project/ebb/internal/mark"
 	"github.com/ebb-project/ebb/operation"
 	"github.com/ebb-project/ebb/workflows"
@@ -100,7 +101,7 @@ func (how steering) send(s *session, ctx context.Context, op *record) error {
 		return fmt.Errorf("cannot %s %s, whose state is %s", how.signal, id, op.Result.State)
 	}
 	if op.Result.State == how.from || withdrawsPause {
-		if err := s.engine.Client.SignalWorkflow(ctx, id, op.run, how.signal, s.identity(ctx)); err != nil {
+		if err := s.engine.Client.SignalWorkflow(ctx, id, op.run, how.signal, s.identityFor(ctx, op)); err != nil {
 			return err
 		}
 	}
@@ -116,7 +117,19 @@ func (how steering) send(s *session, ctx context.Context, op *record) error {
 		return fmt.Errorf("%s ended first, as %s", id, op.Result.State)
 	}
 	s.out.Notice(id + " " + how.outcome)
+	for _, node := range op.Result.Nodes {
+		if how == pausing && node.State == operation.NodeRemoving {
+			s.out.Notice(node.Label() + " is empty, and the cloud may already have been told to remove it, which cannot be taken back")
+		}
+	}
 	return nil
+}
+
+// identityFor does not let one cluster vouch for a person who steers another's operation.
+func (s *session) identityFor(ctx context.Context, op *record) operation.Identity {
+	by := s.identity(ctx)
+	by.Verified = by.Verified && s.cluster.UID == op.request.Cluster
+	return by
 }
 
 func (s *session) cancelOne(ctx context.Context, op *record) error {
@@ -125,9 +138,8 @@ func (s *session) cancelOne(ctx context.Context, op *record) error {
 
 // cancel signals every operation before it waits for any rollback.
 func (s *session) cancel(ctx context.Context, ops []*record) error {
-	by := s.identity(ctx)
 	for _, op := range ops {
-		err := s.engine.Client.SignalWorkflow(ctx, op.Result.ID, op.run, workflows.SignalCancel, by)
+		err := s.engine.Client.SignalWorkflow(ctx, op.Result.ID, op.run, workflows.SignalCancel, s.identityFor(ctx, op))
 		if err != nil && !errors.As(err, new(*serviceerror.NotFound)) {
 			return err
 		}
@@ -164,21 +176,21 @@ func (s *session) cancelAll(ctx context.Context) error {
 		return err
 	}
 	pauseErr := s.pauseSchedules(ctx)
-	holders, holdersErr := s.lockHolders(ctx)
+	locks, locksErr := s.locks(ctx)
 	running, err := s.find(ctx, onlyRunning, 0)
 	if err != nil {
 		return err
 	}
 	running = slices.DeleteFunc(running, func(op *record) bool {
-		_, holdsLock := holders[op.run]
-		delete(holders, op.run)
-		return !holdsLock && op.queue != s.queue() && !s.canServe(op.queue)
+		holdsLock := slices.ContainsFunc(locks.Holders, func(h mark.Holder) bool { return h.Run == op.run })
+		sameCluster := locks.Cluster != "" && op.request.Cluster == locks.Cluster
+		return !holdsLock && !sameCluster && op.queue != s.queue() && !s.canServe(op.queue)
 	})
 	if len(running) == 0 {
 		s.out.Notice("no operation of this engine is running")
 	}
-	failures := []error{pauseErr, holdersErr, s.cancel(ctx, running)}
-	for _, holder := range holders {
+	failures := []error{pauseErr, locksErr, s.cancel(ctx, running)}
+	for _, holder := range locks.Holders {
 		if _, err := s.read(ctx, holder.Operation, holder.Run); err != nil {
 			failures = append(failures, fmt.Errorf("%s holds a lock but belongs to another engine, which this command cannot reach: cancel it where it was started", holder.Operation))
 		}
@@ -186,20 +198,15 @@ func (s *session) cancelAll(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-// lockHolders are the operations of any engine that hold a lock in the cluster, by run.
-func (s *session) lockHolders(ctx context.Context) (map[string]mark.Holder, error) {
-	holders := map[string]mark.Holder{}
-	if s.cluster == nil {
-		s.errs.Notice("with --target, operations of other engines cannot be seen")
-		return holders, nil
+// locks gives up soon, since the cancels wait for it.
+func (s *session) locks(ctx context.Context) (activities.Locks, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	answer, err := s.inspect(ctx, activities.Question{Locks: true})
+	if err != nil {
+		err = fmt.Errorf("could not look for other operations on the cluster: %s", activities.Message(err))
 	}
-	leases, err := s.cluster.Leases(ctx)
-	for _, lease := range leases {
-		if holder, held := mark.HolderOf(lease); held && !mark.Lapsed(lease, time.Now()) {
-			holders[holder.Run] = holder
-		}
-	}
-	return holders, err
+	return answer.Locks, err
 }
 
 func (s *session) resumeAll(ctx context.Context) error {

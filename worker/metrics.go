@@ -1,10 +1,7 @@
 package worker
 
 import (
-	"slices"
 	"strconv"
-	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -23,8 +20,6 @@ type metrics struct {
 	moveSeconds      prometheus.Histogram
 	cloudCalls       *prometheus.CounterVec
 	cloudSeconds     *prometheus.HistogramVec
-	// cordoned holds when each operation under way cordoned its nodes.
-	cordoned sync.Map
 }
 
 func newMetrics() *metrics {
@@ -59,18 +54,14 @@ func (m *metrics) entry(result operation.Result, entry operation.Entry) {
 	for _, move := range entry.Moves {
 		m.podsMoved.Add(float64(len(move.Pods)))
 	}
-	if slices.ContainsFunc(entry.Nodes, func(n operation.Node) bool { return n.State == operation.NodeCordoned }) {
-		m.cordoned.LoadOrStore(result.ID, entry.At)
-	}
 	for _, node := range entry.Nodes {
-		if since, known := m.cordoned.Load(result.ID); known && node.State == operation.NodeEmptied {
-			m.moveSeconds.Observe(entry.At.Sub(since.(time.Time)).Seconds())
+		if node.State == operation.NodeEmptied && !result.Cordoned.IsZero() {
+			m.moveSeconds.Observe(entry.At.Sub(result.Cordoned).Seconds())
 		}
 	}
 	if entry.Type != operation.EntryEnded {
 		return
 	}
-	m.cordoned.Delete(result.ID)
 	m.operations.WithLabelValues(string(result.Kind), string(result.State)).Inc()
 	m.operationSeconds.WithLabelValues(string(result.Kind)).Observe(result.Ended.Sub(result.Started).Seconds())
 	for _, blocker := range result.Blockers {

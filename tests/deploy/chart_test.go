@@ -3,19 +3,20 @@
 package deploy
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/ebb-project/ebb/internal/kube"
 )
 
 const (
@@ -134,15 +135,10 @@ func TestSettingsReachTheWorker(t *testing.T) {
 	}, only[*corev1.ServiceAccount](t, objects).Annotations)
 }
 
-func TestRolesGrantTheseWritesAndNoOthers(t *testing.T) {
+func TestRolesGrantWhatDoctorChecksAndNoMore(t *testing.T) {
 	objects := render(t, "--set=stateNamespace=locks")
 	clusterRole, role := only[*rbacv1.ClusterRole](t, objects), only[*rbacv1.Role](t, objects)
-	require.ElementsMatch(t, []string{
-		"patch nodes", "delete nodes", "patch pods", "delete pods", "create pods/eviction", "create events",
-	}, writes(t, clusterRole.Rules))
-	require.ElementsMatch(t, []string{
-		"create leases", "update leases", "delete leases", "create configmaps", "update configmaps ebb-pools",
-	}, writes(t, role.Rules))
+	require.ElementsMatch(t, kube.Permissions("locks"), append(grants(clusterRole.Rules, ""), grants(role.Rules, role.Namespace)...))
 
 	account := []rbacv1.Subject{{
 		Kind: "ServiceAccount", Namespace: "ops", Name: only[*appsv1.Deployment](t, objects).Spec.Template.Spec.ServiceAccountName,
@@ -156,14 +152,17 @@ func TestRolesGrantTheseWritesAndNoOthers(t *testing.T) {
 	require.Equal(t, []string{"locks", "locks"}, []string{role.Namespace, binding.Namespace})
 }
 
-// writes also fails the test if the rules would let Secrets be read.
-func writes(t *testing.T, rules []rbacv1.PolicyRule) (granted []string) {
+func grants(rules []rbacv1.PolicyRule, namespace string) (granted []authorizationv1.ResourceAttributes) {
 	for _, rule := range rules {
+		if len(rule.ResourceNames) == 0 {
+			rule.ResourceNames = []string{""}
+		}
+		grant := authorizationv1.ResourceAttributes{Namespace: namespace, Group: strings.Join(rule.APIGroups, ",")}
 		for _, resource := range rule.Resources {
-			require.NotContains(t, []string{"secrets", "*"}, resource)
-			for _, verb := range rule.Verbs {
-				if !slices.Contains([]string{"get", "list", "watch"}, verb) {
-					granted = append(granted, strings.TrimSpace(fmt.Sprintln(verb, resource, strings.Join(rule.ResourceNames, ","))))
+			grant.Resource, grant.Subresource, _ = strings.Cut(resource, "/")
+			for _, grant.Name = range rule.ResourceNames {
+				for _, grant.Verb = range rule.Verbs {
+					granted = append(granted, grant)
 				}
 			}
 		}

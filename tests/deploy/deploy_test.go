@@ -1,6 +1,6 @@
 //go:build external
 
-// Package deploy checks the Helm chart, the compose file and the release archives.
+// Package deploy checks the Helm chart and the compose file. tests/external runs what they describe.
 package deploy
 
 import (

@@ -23,6 +23,10 @@ var serviceCommands = map[string]Command{
 		namespace, account := splitName(args[0])
 		return s.WriteKubeconfigFor(ctx, namespace, account, s.ts.MkAbs(args[1]))
 	}},
+	"another-cluster": {"VARIABLE", func(_ context.Context, s *Script, args []string) error {
+		s.Setenv(args[0] + "=" + sandbox.New(s.T).Kubeconfig)
+		return nil
+	}},
 	"port": {"VARIABLE [VARIABLE]...", func(_ context.Context, s *Script, names []string) error {
 		for _, name := range names {
 			s.Setenv(fmt.Sprint(name, "=", tools.FreePort()))

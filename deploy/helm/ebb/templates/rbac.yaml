@@ -6,17 +6,29 @@ metadata:
 rules:
   # Cordon and remove nodes; detach, evict and clear away pods.
   - apiGroups: [""]
-    resources: [nodes, pods]
+    resources: [nodes]
     verbs: [get, list, watch, patch, delete]
   - apiGroups: [""]
-    resources: [pods/eviction, events]
+    resources: [pods]
+    verbs: [list, watch, patch, delete]
+  - apiGroups: [""]
+    resources: [pods/eviction]
     verbs: [create]
-  # Read what a plan depends on.
+  # Say what was done, and learn why a pool grew back.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, list]
+  # Its UID names the cluster.
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [get, list, watch]
+    resourceNames: [kube-system]
+    verbs: [get]
+  # Read what a plan depends on.
   - apiGroups: [""]
-    resources: [services, persistentvolumes, persistentvolumeclaims, resourcequotas, replicationcontrollers]
+    resources: [namespaces, persistentvolumes, resourcequotas]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [services, persistentvolumeclaims]
     verbs: [list, watch]
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets]
@@ -28,13 +40,16 @@ rules:
     resources: [networkpolicies]
     verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
-    resources: [csinodes, volumeattachments]
+    resources: [csinodes]
+    verbs: [list]
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattachments]
     verbs: [list, watch]
   # For --priorities, in whichever namespace Cluster Autoscaler runs.
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [cluster-autoscaler-priority-expander]
-    verbs: [get]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
