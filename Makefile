@@ -41,3 +41,4 @@ lint: ## Run golangci-lint, go vet and Temporal's determinism check
 
 -include deploy/release.mk
 -include tests/bench.mk
+-include tests/soak.mk

@@ -1,0 +1,143 @@
+package soak
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ebb-project/ebb/tests/sandbox"
+	"github.com/ebb-project/ebb/tests/sandbox/fault"
+	"github.com/ebb-project/ebb/tests/sandbox/kubelet"
+	"github.com/ebb-project/ebb/tests/sandbox/tools"
+	"github.com/ebb-project/ebb/tests/soak/check"
+)
+
+const (
+	patience = 6 * time.Minute
+	surged   = kubelet.Pods("front")
+)
+
+func (j *job) command() []string {
+	return slices.Concat([]string{"scale"}, j.args, []string{"--yes", "--lb-wait=100ms", "--id=" + j.name})
+}
+
+func (t trial) rule() fault.Rule {
+	rule := fault.Rule{Action: t.site.action, Skip: t.site.skip, Count: 1, Kind: fault.HoldAfter}
+	switch t.harm {
+	case killBefore:
+		rule.Kind = fault.HoldBefore
+	case loseReply:
+		rule.Kind = fault.LoseReply
+	case throttle:
+		rule.Kind, rule.Count = fault.Throttle, 2
+	}
+	return rule
+}
+
+// try runs one operation into its fault and on to its end, and judges it.
+func (r *rig) try(t trial) []check.Violation {
+	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
+	defer cancel()
+	r.awaitCalm(ctx)
+	if t.harm == restartTemporal {
+		defer r.useTemporal(ctx)()
+		defer r.startWorker(ctx, r.proxy).Kill()
+	}
+	if t.job == fallback {
+		require.NoError(r.t, r.cloud.SetCapacity("web", fallback.web.Running))
+	}
+	// A replacement that is not Ready keeps the operation going until it is cancelled, or has to renew its lock.
+	if t.job == rollback || t.site.action == "renew" {
+		r.Kubelets.Hold(kubelet.Readying, surged)
+		defer r.Kubelets.Release(kubelet.Readying, surged)
+	}
+	faults := r.cloud.Faults
+	if t.site.server == kubernetes {
+		faults = r.proxy.faults
+	}
+	defer faults.Clear()
+	trap, earlierEvents := faults.Add(t.rule()), len(r.cloud.Events())
+
+	command := r.start(ctx, r.proxy, t.job.command()...)
+	if t.job == rollback {
+		r.interruptMidMove(ctx, command)
+	}
+	select {
+	case <-trap.Reached():
+	case <-command.Done:
+		require.NotZero(r.t, trap.Hits(), "%s: the fault was never reached", t)
+	}
+	command = r.inflict(ctx, t, trap, command)
+	if t.job != rollback {
+		r.Kubelets.Release(kubelet.Readying, surged)
+	}
+	<-command.Done
+	require.NoError(r.t, ctx.Err(), "%s: the operation did not end", t)
+	require.Zero(r.t, r.proxy.faults.Count(unknownWrite), "ebb makes a kind of write that is never faulted")
+
+	violations := check.Judge(r.evidence(ctx, t.job, earlierEvents))
+	if command.ProcessState.Success() != (t.job != rollback) {
+		violations = append(violations, check.Violation{Property: check.Outcome, Detail: "the command ended with " + command.ProcessState.String()})
+	}
+	return violations
+}
+
+func (r *rig) interruptMidMove(ctx context.Context, command *tools.Process) {
+	require.NoError(r.t, command.Await(ctx, func() error {
+		if !slices.ContainsFunc(r.pods(ctx), func(pod corev1.Pod) bool { return sandbox.Detached(&pod) }) {
+			return errors.New("no pod is detached")
+		}
+		return nil
+	}))
+	require.NoError(r.t, command.Process.Signal(os.Interrupt))
+}
+
+// inflict does the harm while the trap holds its request, and returns the command that carries on.
+func (r *rig) inflict(ctx context.Context, t trial, trap *fault.Trap, command *tools.Process) *tools.Process {
+	switch t.harm {
+	case loseReply, throttle:
+		return command
+	case killBefore, killAfter:
+		command.Kill()
+		require.False(r.t, command.ProcessState.Exited(), "%s: the command ended before it could be killed", t)
+		return r.start(ctx, r.proxy, t.job.command()...)
+	case restartAPI:
+		r.restartAPIServer(ctx, trap)
+	case restartTemporal:
+		r.temporal.Stop()
+		// The step goes on, and has nobody to report to.
+		trap.Release()
+		require.NoError(r.t, r.temporal.Start(ctx))
+	case landPod:
+		calls := r.proxy.faults.Calls()
+		slices.Reverse(calls)
+		held := calls[slices.IndexFunc(calls, func(call fault.Call) bool { return call.Fault != "" })]
+		require.NoError(r.t, r.Deploy(ctx, sandbox.Workload{Name: "latecomer", On: []string{path.Base(held.Detail)}}))
+		trap.Release()
+	}
+	return command
+}
+
+// restartAPIServer keeps ebb out until the watcher is back, since a watcher that missed events could not judge their order.
+func (r *rig) restartAPIServer(ctx context.Context, trap *fault.Trap) {
+	r.proxy.down.Store(true)
+	defer r.proxy.down.Store(false)
+	r.watched(ctx)
+	r.StopAPIServer()
+	trap.Release()
+	require.NoError(r.t, r.StartAPIServer(ctx))
+	pods := r.pods(ctx)
+	steady := pods[slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Labels["app"] == "agent" })]
+	change := labelPatch("restarted", steady.ResourceVersion)
+	_, err := r.Client.CoreV1().Pods(steady.Namespace).Patch(ctx, steady.Name, types.MergePatchType, change, metav1.PatchOptions{})
+	require.NoError(r.t, err)
+	r.watched(ctx)
+}
