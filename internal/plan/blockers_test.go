@@ -77,7 +77,7 @@ func TestBlockers(t *testing.T) {
 		"a machine that is gone": {func(w *world) {
 			w.app("Pod", "debug", "web-1")
 			w.Pools, w.Locations = nil, map[string]cloud.Location{"web-1": {Gone: true}}
-		}, ""},
+		}, "unsupported"},
 		"zones left uneven": {func(w *world) {
 			w.group().RebalancesZones, w.group().Machines[2].Zone = true, "b"
 		}, "rebalance=web"},

@@ -57,13 +57,15 @@ func (p *planner) checkOwner(c *candidate) {
 		b.Clears = taint != corev1.TaintNodeOutOfService
 		c.own.block(b)
 	}
-	if owner := ownerOf(c); owner != "" && !draining && !c.down {
+	if owner := ownerOf(c); owner != "" && !draining {
 		c.own.block(c.blocker(operation.BlockUnsupported, "%s", owner))
 	}
 }
 
 func ownerOf(c *candidate) string {
 	switch labels := c.node.Object.Labels; {
+	case c.machine == nil && c.down:
+		return "its machine is off or gone, and in no group: `ebb reconcile` removes the Node"
 	case labels["eks.amazonaws.com/compute-type"] == "auto":
 		return "EKS Auto Mode owns its machine: delete the Node, and EKS removes the machine"
 	case labels["eks.amazonaws.com/compute-type"] == "fargate":

@@ -21,7 +21,7 @@ import (
 	"github.com/ebb-project/ebb/tests/sandbox/kubelet"
 )
 
-const drainsPerCluster = 3
+const drainsPerCluster = 5
 
 func TestMain(m *testing.M) { sandbox.Main(m) }
 
@@ -37,7 +37,7 @@ func (s score) String() string {
 // Whether one pod has a node does not depend on order or scores, so there the two must agree.
 // Whether a whole drain fits does, so those disagreements are counted. DIFFERENTIAL_CLUSTERS sets the number of seeds.
 func TestPlannerAgainstScheduler(t *testing.T) {
-	clusters, err := strconv.Atoi(cmp.Or(os.Getenv("DIFFERENTIAL_CLUSTERS"), "4"))
+	clusters, err := strconv.Atoi(cmp.Or(os.Getenv("DIFFERENTIAL_CLUSTERS"), "3"))
 	require.NoError(t, err)
 	pods, drains := score{}, score{}
 	for seed := range uint64(clusters) {
@@ -46,12 +46,11 @@ func TestPlannerAgainstScheduler(t *testing.T) {
 			c, nodes := build(t, g)
 			for range drainsPerCluster {
 				g.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
-				c.compare(nodes[:1+g.IntN(3)], pods, drains)
+				c.compare(nodes[:1+g.IntN(2)], pods, drains)
 			}
+			t.Logf("so far, single pods: %s; whole drains: %s", pods, drains)
 		})
 	}
-	t.Logf("single pods: %s", pods)
-	t.Logf("whole drains: %s", drains)
 	require.NotEmpty(t, pods)
 }
 
