@@ -69,6 +69,9 @@ func (s *supervised) ExecuteActivity(ctx context.Context, in *interceptor.Execut
 	}
 	result, err := s.Next.ExecuteActivity(context.WithValue(ctx, progressKey{}, &progress), in)
 	if err != nil && ctx.Err() != nil {
+		if cause := context.Cause(ctx); !temporal.IsCanceledError(cause) {
+			return nil, temporal.NewApplicationError("the step lost touch with Temporal: "+cause.Error(), "")
+		}
 		return nil, temporal.NewCanceledError(progress.Load())
 	}
 	return result, classify(err)

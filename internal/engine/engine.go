@@ -17,6 +17,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
 	sdklog "go.temporal.io/sdk/log"
+	"google.golang.org/grpc"
 )
 
 // Options say how to open the engine. The zero value is usable.
@@ -123,6 +124,7 @@ func configuredClient() (client.Options, error) {
 func (o Options) dial(ctx context.Context, connection client.Options) (client.Client, error) {
 	connection.Identity = o.Identity
 	connection.Logger = sdklog.NewStructuredLogger(cmp.Or(o.Logger, slog.New(slog.DiscardHandler)))
+	connection.ConnectionOptions.DialOptions = append(connection.ConnectionOptions.DialOptions, grpc.WithChainUnaryInterceptor(awaitHeartbeats))
 	return client.DialContext(ctx, connection)
 }
 
