@@ -1,7 +1,9 @@
 package worker
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -9,6 +11,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.temporal.io/sdk/client"
+
+	"github.com/ebb-project/ebb/workflows"
 )
 
 const probeTimeout = 3 * time.Second
@@ -32,6 +36,10 @@ func (s Service) serveHTTP(ctx context.Context, metrics *metrics) (stop func(), 
 func (s Service) ready(ctx context.Context) error {
 	if _, err := s.Engine.Client.CheckHealth(ctx, &client.CheckHealthRequest{}); err != nil {
 		return fmt.Errorf("cannot reach Temporal: %w", err)
+	}
+	// Until Temporal has seen a poll, a command would be told that there is no worker.
+	if served, err := s.Engine.Served(ctx, workflows.ClusterQueue(s.Cluster.UID)); !served {
+		return cmp.Or(err, errors.New("no worker is polling yet"))
 	}
 	if err := s.Cluster.Client.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Error(); err != nil {
 		return fmt.Errorf("cannot reach the cluster: %w", err)
