@@ -17,24 +17,38 @@ import (
 // pausedWithAll starts the note of a schedule that PauseAll paused, by which ResumeAll knows it.
 const pausedWithAll = "paused with cancel --all by "
 
-// Pause stops a schedule from starting runs. Those that fall due meanwhile are not made up.
-func (s Store) Pause(ctx context.Context, name string, by operation.Identity) (Installed, error) {
-	return s.pause(ctx, name, "paused by "+by.String())
+// pausing is a state to put schedules in, with the note that shows it.
+type pausing struct {
+	paused bool
+	note   string
 }
 
-func (s Store) pause(ctx context.Context, name, note string) (Installed, error) {
-	if err := s.handle(ctx, name).Pause(ctx, client.SchedulePauseOptions{Note: note}); err != nil {
-		return Installed{}, failure("pausing", name, err)
+func resumedBy(by operation.Identity) pausing { return pausing{note: "resumed by " + by.String()} }
+
+func (p pausing) shownBy(one Installed) bool { return one.Paused == p.paused && one.Note == p.note }
+
+func (s Store) send(ctx context.Context, name string, p pausing) error {
+	if p.paused {
+		return failure("pausing", name, s.handle(ctx, name).Pause(ctx, client.SchedulePauseOptions{Note: p.note}))
 	}
-	return s.awaitOne(ctx, name, func(one Installed) bool { return one.Paused && one.Note == note })
+	return failure("resuming", name, s.handle(ctx, name).Unpause(ctx, client.ScheduleUnpauseOptions{Note: p.note}))
+}
+
+// Pause stops a schedule from starting runs. Those that fall due meanwhile are not made up.
+func (s Store) Pause(ctx context.Context, name string, by operation.Identity) (Installed, error) {
+	return s.setOne(ctx, name, pausing{true, "paused by " + by.String()})
 }
 
 // Resume undoes Pause.
 func (s Store) Resume(ctx context.Context, name string, by operation.Identity) (Installed, error) {
-	if err := s.handle(ctx, name).Unpause(ctx, client.ScheduleUnpauseOptions{Note: "resumed by " + by.String()}); err != nil {
-		return Installed{}, failure("resuming", name, err)
+	return s.setOne(ctx, name, resumedBy(by))
+}
+
+func (s Store) setOne(ctx context.Context, name string, p pausing) (Installed, error) {
+	if err := s.send(ctx, name, p); err != nil {
+		return Installed{}, err
 	}
-	return s.awaitOne(ctx, name, func(one Installed) bool { return !one.Paused })
+	return s.awaitOne(ctx, name, p.shownBy)
 }
 
 func (s Store) awaitOne(ctx context.Context, name string, shown func(Installed) bool) (found Installed, err error) {
@@ -52,39 +66,36 @@ func (s Store) awaitOne(ctx context.Context, name string, shown func(Installed) 
 // PauseAll pauses every schedule that can change a pool's size, and names them.
 // One that a person had paused is left as it is, so that ResumeAll leaves it too.
 func (s Store) PauseAll(ctx context.Context, by operation.Identity) ([]string, error) {
-	return s.forAll(ctx,
-		func(one Installed) bool {
-			return !one.Paused && !strings.HasPrefix(one.Command, string(operation.Reconcile))
-		},
-		func(name string) (Installed, error) { return s.pause(ctx, name, pausedWithAll+by.String()) })
+	return s.setAll(ctx, pausing{true, pausedWithAll + by.String()}, func(one Installed) bool {
+		return !one.Paused && !strings.HasPrefix(one.Command, string(operation.Reconcile))
+	})
 }
 
 // ResumeAll resumes the schedules that PauseAll paused, and names them.
 func (s Store) ResumeAll(ctx context.Context, by operation.Identity) ([]string, error) {
-	return s.forAll(ctx,
-		func(one Installed) bool { return one.Paused && strings.HasPrefix(one.Note, pausedWithAll) },
-		func(name string) (Installed, error) { return s.Resume(ctx, name, by) })
+	return s.setAll(ctx, resumedBy(by), func(one Installed) bool { return one.Paused && strings.HasPrefix(one.Note, pausedWithAll) })
 }
 
-// forAll acts on each chosen schedule. A failure holds up no other, since this is the emergency stop.
-func (s Store) forAll(ctx context.Context, chosen func(Installed) bool, act func(name string) (Installed, error)) ([]string, error) {
+// setAll tells every chosen schedule before it waits for any, and a failure holds up no other: this is the emergency stop.
+func (s Store) setAll(ctx context.Context, p pausing, chosen func(Installed) bool) (told []string, err error) {
 	all, err := s.List(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var done []string
-	var errs []error
 	for _, one := range all {
 		if !chosen(one) {
 			continue
 		}
-		if _, err := act(one.Name); err != nil {
-			errs = append(errs, err)
+		if failed := s.send(ctx, one.Name, p); failed != nil {
+			err = errors.Join(err, failed)
 		} else {
-			done = append(done, one.Name)
+			told = append(told, one.Name)
 		}
 	}
-	return done, errors.Join(errs...)
+	if len(told) == 0 {
+		return nil, err
+	}
+	return told, errors.Join(err, await(ctx, func(ctx context.Context) (bool, error) {
+		all, err := s.List(ctx)
+		return !slices.ContainsFunc(all, func(one Installed) bool { return slices.Contains(told, one.Name) && !p.shownBy(one) }), err
+	}))
 }
 
 // Run starts a run now, even if the schedule is paused, and gives its workflow id.
