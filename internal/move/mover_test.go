@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -140,4 +142,26 @@ func TestARefusedListIsNotAnEmptyNode(t *testing.T) {
 	outcomes, err := mover.Run(t.Context(), job, move.Hooks{})
 	require.ErrorContains(t, err, "forbidden")
 	require.Empty(t, outcomes)
+}
+
+func TestAWorkloadIsLockedOnlyWhileItsHolderLives(t *testing.T) {
+	s, job := cordoned(t, 2, sandbox.Workload{Name: "cart", On: []string{"n-1"}})
+	cluster := &kube.Cluster{Client: s.Client, StateNamespace: metav1.NamespaceSystem}
+	rival := mark.Holder{Operation: "other", Run: "2", Lock: kube.Subject("pool").LeaseName()}
+	for _, subject := range []kube.Subject{"pool", "workload Deployment default/cart"} {
+		_, err := cluster.Lock(t.Context(), rival, subject, nil, nil)
+		require.NoError(t, err)
+	}
+	mover := move.New(s.Client, metav1.NamespaceSystem)
+	defer mover.Close()
+	var waited atomic.Bool
+	_, err := empty(t.Context(), mover, &job, move.Hooks{
+		Progress: func(nodes []operation.Node) {
+			if len(nodes) > 0 && nodes[0].Note == "default/cart waits: operation other is moving it" && !waited.Swap(true) {
+				require.NoError(t, s.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Delete(t.Context(), rival.Lock, metav1.DeleteOptions{}))
+			}
+		},
+		Moved: func(event move.PodEvent) { assert.True(t, waited.Load(), "%s under another's lock", event.Action) },
+	})
+	require.NoError(t, err)
 }

@@ -21,6 +21,8 @@ const (
 	stuckAfter   = 2 * time.Minute
 )
 
+const steadyAfter = 700 * time.Millisecond
+
 // nodeState is one node of a job.
 type nodeState struct {
 	Target
@@ -36,6 +38,9 @@ type nodeState struct {
 	slot              bool
 	stirred, advanced time.Time
 	lastMoved         int
+	// told is the note that was last reported, and draft the one that has stood since drafted.
+	told, draft string
+	drafted     time.Time
 
 	// The rest is worked out in each pass. node is nil while the node seems lost.
 	node            *corev1.Node
@@ -59,6 +64,18 @@ func (n *nodeState) say(u urgency, note func() string) {
 	if u > n.urgency {
 		n.urgency, n.note = u, note()
 	}
+}
+
+// steadyNote passes on a note once it has stood for a moment. Controllers catch up with each other in between,
+// and nobody needs to read of that.
+func (n *nodeState) steadyNote(now time.Time) string {
+	if n.note != n.draft {
+		n.draft, n.drafted = n.note, now
+	}
+	if n.urgency >= needsPerson || now.Sub(n.drafted) >= steadyAfter {
+		n.told = n.draft
+	}
+	return n.told
 }
 
 func (n *nodeState) begun() bool { return len(n.record.Pods) > 0 }
@@ -100,6 +117,9 @@ func (r *run) inspect(n *nodeState) (err error) {
 	}
 	n.pods = find[corev1.Pod](r.view.pods, byNode, n.Name)
 	n.occupants = r.occupants(n.record, n.pods, r.now)
+	if !n.unrecorded() {
+		n.problem = ""
+	}
 	if moved := n.moved(); moved != n.lastMoved {
 		n.lastMoved, n.advanced = moved, r.now
 	}

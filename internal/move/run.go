@@ -112,8 +112,8 @@ func (r *run) pass(v *view) (done bool, err error) {
 func (r *run) report() {
 	var nodes []operation.Node
 	for _, n := range r.open {
-		if n.begun() || n.note != "" {
-			nodes = append(nodes, operation.Node{Name: n.Name, Pods: max(len(n.record.Pods), len(n.occupants)), Moved: n.moved(), Note: clip(n.note)})
+		if note := n.steadyNote(r.now); n.begun() || note != "" {
+			nodes = append(nodes, operation.Node{Name: n.Name, Pods: max(len(n.record.Pods), len(n.occupants)), Moved: n.moved(), Note: clip(note)})
 		}
 	}
 	if !slices.Equal(nodes, r.reported) {

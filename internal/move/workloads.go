@@ -146,6 +146,9 @@ func (r *run) move(l *load) {
 		u := waiting
 		if w.held != "" {
 			u = needsPerson
+		} else if len(steps) > 0 {
+			// The figures are about to change.
+			continue
 		}
 		l.occupied[w.pod.Spec.NodeName].say(u, func() string { return s.explain(ref, w) })
 	}
