@@ -59,6 +59,7 @@ func (a *Activities) rememberPools(ctx context.Context, s survey, pools []plan.P
 				if name := s.PoolName(group); !slices.Contains(remembered.Names, name) {
 					remembered.Names = append(remembered.Names, name)
 				}
+				remembered.ForgetGone(group)
 				if kind == operation.Consolidate {
 					remembered.Consolidated = remembered.Consolidated.Begin(a.observe(s, group))
 				}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -92,7 +93,9 @@ func narrow(ctx context.Context, s survey, found *reconcile.Input, names []strin
 		}
 	}
 	found.Nodes = slices.DeleteFunc(slices.Clone(found.Nodes), func(node *corev1.Node) bool {
-		return !groups[s.Locations[node.Name].Group] && !slices.ContainsFunc(names, func(name string) bool { return pool.Labelled(node, name) })
+		// A machine that is gone has no group, but its providerID may still name one.
+		named := slices.ContainsFunc(found.Groups, func(g cloud.Group) bool { return strings.Contains(string(s.Keys[node.Name]), string(g.ID)+"/") })
+		return !named && !groups[s.Locations[node.Name].Group] && !slices.ContainsFunc(names, func(name string) bool { return pool.Labelled(node, name) })
 	})
 	for _, node := range found.Nodes {
 		runs[node.Annotations[mark.Run]] = true

@@ -18,16 +18,19 @@ type source struct {
 	group int
 	// share is what the plan has it supply, before any other group falls short.
 	share int
-	// orders counts the times that it was asked. A second is only to stand in for machines that never joined.
-	orders int
-	dry    bool
+	// letdowns counts its orders in which a machine came to nothing.
+	letdowns int
+	dry      bool
 	// standing, if set, gives Before and Count for machines that the cloud is already replacing unasked.
 	standing *activities.Order
-	// failed counts the machines of its last order that came to nothing.
+	// failed counts the machines that came to nothing and are yet to be made up for.
 	failed int
 	// duds were supplied and never became Ready; they are still in the group.
 	duds []dud
 }
+
+// spent allows a source one order to stand in for machines that never joined.
+func (s *source) spent() bool { return s.dry || s.letdowns >= 2 }
 
 type dud struct {
 	activities.Leaver
@@ -52,9 +55,9 @@ func (r *run) grow(ctx workflow.Context) error {
 func (r *run) fill(ctx workflow.Context, sources []*source) (missing int, err error) {
 	for asked := true; asked; {
 		asked = false
-		for _, s := range sources {
+		for _, s := range r.turns(sources) {
 			missing, s.share = missing+s.share, 0
-			if missing == 0 || s.dry || s.orders == 2 {
+			if missing == 0 || s.spent() {
 				continue
 			}
 			asked = true
@@ -77,11 +80,22 @@ func (r *run) fill(ctx workflow.Context, sources []*source) (missing int, err er
 	return missing, ctx.Err()
 }
 
+// turns lists each pool's groups twice, so that one makes up for another before the next pool is asked.
+func (r *run) turns(sources []*source) (turns []*source) {
+	first := 0
+	for i, s := range sources {
+		if i == len(sources)-1 || r.plan.Groups[sources[i+1].group].Pool != r.plan.Groups[s.group].Pool {
+			turns, first = slices.Concat(turns, sources[first:i+1], sources[first:i]), i+1
+		}
+	}
+	return turns
+}
+
 // order returns how many machines the cloud supplied. They are awaited in the background.
 func (r *run) order(ctx workflow.Context, s *source, want int) (int, error) {
 	began, group := workflow.Now(ctx), r.plan.Groups[s.group]
 	order, err := r.prepareOrder(ctx, s, want)
-	if s.orders++; err != nil || order.Count == 0 {
+	if s.standing = nil; err != nil || order.Count == 0 {
 		s.dry = true
 		return 0, err
 	}
@@ -103,7 +117,9 @@ func (r *run) order(ctx workflow.Context, s *source, want int) (int, error) {
 	delivery.Machines = delivery.Machines[:min(len(delivery.Machines), order.Count)]
 	r.spawn(ctx, func(ctx workflow.Context) error {
 		ready, err := r.receive(ctx, s, order, delivery, began)
-		s.failed = len(delivery.Machines) - ready
+		if failed := len(delivery.Machines) - ready; failed > 0 {
+			s.failed, s.letdowns = s.failed+failed, s.letdowns+1
+		}
 		return err
 	})
 	return len(delivery.Machines), nil
@@ -125,11 +141,11 @@ func (r *run) prepareOrder(ctx workflow.Context, s *source, want int) (order act
 		GroupInput: r.groupInput(s.group), Before: stock.IDs(), Count: max(min(want, stock.Max-len(stock.Present)), 0),
 		Since: now, Until: now.Add(r.provisionTimeout()),
 	}
-	if s.orders == 0 && s.standing != nil {
+	if s.standing != nil {
 		order.Before, order.Count = s.standing.Before, s.standing.Count
 		return order, nil
 	}
-	if s.orders == 0 && !r.request.Replace {
+	if s.letdowns == 0 && !r.request.Replace {
 		order.Resume = stock.Parked[:min(order.Count, len(stock.Parked))]
 	}
 	unmet := stock.Desired - len(stock.Present)

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"path"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -53,6 +55,13 @@ func (m *Memory) Group(id cloud.GroupID) *GroupMemory {
 		m.Groups[id].Parked = map[string]NodeSettings{}
 	}
 	return m.Groups[id]
+}
+
+// ForgetGone drops the settings of parked machines that the group no longer has.
+func (g *GroupMemory) ForgetGone(group cloud.Group) {
+	maps.DeleteFunc(g.Parked, func(key string, _ NodeSettings) bool {
+		return !slices.ContainsFunc(group.Machines, func(m cloud.Machine) bool { return ParkedKey(m.MachineRef) == key })
+	})
 }
 
 // Recall reads the memory.

@@ -52,14 +52,26 @@ func (f *finder) group(group cloud.Group, nodes map[cloud.MachineKey]*corev1.Nod
 		_, wasParked := remembered.Parked[kube.ParkedKey(machine.MachineRef)]
 		f.machine(Fix{Group: group.ID, Machine: machine, Node: nodes[machine.Key]}, wasParked)
 	}
-	if shortage := f.Shortages[group.ID]; shortage != nil && group.Unsupported == "" && group.Desired > group.Min {
-		f.add(Fix{Action: Withdraw, Group: group.ID}, operation.UnmetRequest, group.Name,
-			fmt.Sprintf("asks for %d machines and has %d: %s", group.Desired, group.Size(), shortage.Message),
-			fmt.Sprintf("lower the count to %d", max(group.Size(), group.Min)))
+	if group.Desired > group.Size() {
+		f.unmet(group)
 	}
 	if len(remembered.Protected) > 0 {
 		f.add(Fix{Action: Unprotect, Group: group.ID}, operation.StaleProtection, group.Name,
 			fmt.Sprintf("machines still have scale-in protection that ebb set (%d)", len(remembered.Protected)), "lift it")
+	}
+}
+
+// unmet withdraws only what the cloud has refused: a request that it is silent about may be about to be met.
+func (f *finder) unmet(group cloud.Group) {
+	lack, least := fmt.Sprintf("asks for %d machines and has %d", group.Desired, group.Size()), max(group.Size(), group.Min)
+	switch shortage := f.Shortages[group.ID]; {
+	case shortage == nil:
+		f.add(Fix{}, operation.UnmetRequest, group.Name,
+			fmt.Sprintf("%s, and the cloud gives no reason: if that lasts, `ebb scale %s --to %d` withdraws the rest", lack, group.Name, least), "")
+	case group.Unsupported != "" || group.Desired <= least:
+		f.add(Fix{}, operation.UnmetRequest, group.Name, lack+": "+shortage.Message, "")
+	default:
+		f.add(Fix{Action: Withdraw, Group: group.ID}, operation.UnmetRequest, group.Name, lack+": "+shortage.Message, fmt.Sprintf("lower the count to %d", least))
 	}
 }
 

@@ -126,7 +126,7 @@ func (g Regrowth) Cause(o Observation, since time.Time, evidence Evidence) strin
 	}
 	const autoscaler = "an autoscaler answering Pending pods"
 	for _, event := range evidence.ScaleUps {
-		if !event.LastTimestamp.Time.Before(since.Truncate(time.Second)) && strings.Contains(event.Message, o.Group.Name) {
+		if !event.LastTimestamp.Time.Before(since.Truncate(time.Second)) && names(event.Message, o.Group.Name) {
 			return fmt.Sprintf("%s (%s/%s: %s)", autoscaler, event.InvolvedObject.Namespace, event.InvolvedObject.Name, event.Message)
 		}
 	}
@@ -136,6 +136,11 @@ func (g Regrowth) Cause(o Observation, since time.Time, evidence Evidence) strin
 		}
 	}
 	return "an outside change of the count" + countChanged
+}
+
+// names reads Cluster Autoscaler's "[{GROUP 1->2 (max: 9)}]", where GROUP may end a path.
+func names(message, group string) bool {
+	return slices.Contains(strings.FieldsFunc(message, func(r rune) bool { return strings.ContainsRune(" {/", r) }), group)
 }
 
 // waitedFor finds a pod that runs on a machine younger than itself, and so was Pending when the machine was asked for.
