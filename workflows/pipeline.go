@@ -45,6 +45,8 @@ type run struct {
 	nodes  []*node
 	// cordoned is set once any node may carry this run's marks.
 	cordoned bool
+	// batches counts the times that the mover has come back with nodes.
+	batches int
 	// keepSize is the count that each group is held at while its machines are replaced in place.
 	keepSize map[int]int
 	// shortfall says why the pipeline ran to its end without getting all that was asked.

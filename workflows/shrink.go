@@ -57,9 +57,15 @@ func (r *run) moving() []*node { return where(r.nodes, func(n *node) bool { retu
 func (r *run) job(nodes []*node) move.Job {
 	// Validate has seen the setting.
 	parallel, _ := r.request.Parallel.Of(len(r.nodes))
-	// Waiting longer for company when there are many nodes keeps the history short and the cloud calls few.
-	linger := time.Second + time.Duration(len(r.nodes))*5*time.Millisecond
-	return move.Job{Holder: r.step.Holder, Nodes: targets(nodes), Parallel: parallel, Allow: r.request.Allow, Drain: r.request.Drain, Linger: linger}
+	return move.Job{Holder: r.step.Holder, Nodes: targets(nodes), Parallel: parallel, Allow: r.request.Allow, Drain: r.request.Drain, Linger: linger(len(r.nodes), r.batches)}
+}
+
+// linger is how long an emptied node waits for others to go forward with. Each batch costs cloud calls, and names
+// every remaining node in the history, so the wait doubles as batches mount up: a day of them still fits.
+func linger(nodes, batches int) time.Duration {
+	const batchesPerDoubling, mostDoublings = 12, 10
+	first := time.Second + time.Duration(nodes)*5*time.Millisecond
+	return first << min(batches/batchesPerDoubling, mostDoublings)
 }
 
 // evict runs the one mover for all nodes until some are empty, or another is handed back to it.
@@ -75,6 +81,9 @@ func (r *run) evict(ctx workflow.Context) error {
 	})
 	if err != nil && !handedBack {
 		return err
+	}
+	if len(outcomes) > 0 {
+		r.batches++
 	}
 	var emptied, vetoed []*node
 	for _, outcome := range outcomes {
