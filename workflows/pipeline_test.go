@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/ebb-project/ebb/activities"
+	"github.com/ebb-project/ebb/internal/cloud"
 	"github.com/ebb-project/ebb/internal/move"
 	"github.com/ebb-project/ebb/operation"
 	"github.com/ebb-project/ebb/workflows"
@@ -24,7 +25,7 @@ func TestStepsRunInTheOrderOfThePipeline(t *testing.T) {
 	w := newWorld(t)
 	result := w.run(approved)
 	require.Equal(t, operation.Succeeded, result.State)
-	require.Equal(t, []string{"Plan", "Lock", "Recheck", "Cordon a b", "MovePods a b", "Verify a b", "RemoveMachines a b", "Unlock"}, w.called())
+	require.Equal(t, []string{"Plan", "Lock", "Recheck", "Cordon a b", "MovePods a b", "Verify a b", "RemoveMachines a b", "TakeStock", "Unlock"}, w.called())
 }
 
 func TestAnInvalidRequestRunsNoStep(t *testing.T) {
@@ -85,7 +86,7 @@ func TestAPodThatLandsAtTheLastMomentSendsItsNodeBack(t *testing.T) {
 		return removed, nil
 	}
 	require.Equal(t, operation.Succeeded, w.run(approved).State)
-	require.Equal(t, []string{"RemoveMachines a b", "MovePods b", "Verify b", "RemoveMachines b", "Unlock"}, w.called()[6:])
+	require.Equal(t, []string{"RemoveMachines a b", "MovePods b", "Verify b", "RemoveMachines b", "TakeStock", "Unlock"}, w.called()[6:])
 }
 
 func TestAPauseHoldsTheRemovalUntilResume(t *testing.T) {
@@ -144,4 +145,11 @@ func TestANodeInDoubtStaysCordonedAndIsReported(t *testing.T) {
 	require.Contains(t, result.Leftovers[0], "the cloud is away")
 	require.NotContains(t, w.called(), "GiveBack a b")
 	require.Contains(t, w.called(), "Unlock")
+}
+
+func TestAMachineKilledFromOutsideIsNotReplaced(t *testing.T) {
+	w := newWorld(t)
+	w.stock = activities.Stock{Desired: 2, Present: []cloud.MachineRef{{ID: "i-c"}}}
+	require.Equal(t, operation.Succeeded, w.run(approved).State)
+	require.Equal(t, []string{"TakeStock", "Withdraw", "Unlock"}, w.called()[7:])
 }

@@ -27,6 +27,7 @@ type world struct {
 	*testsuite.TestWorkflowEnvironment
 	t       *testing.T
 	planned activities.Planned
+	stock   activities.Stock
 	// A test changes how a step answers through these.
 	recheck func() activities.Rechecked
 	verdict func(node string) move.Verdict
@@ -60,6 +61,8 @@ func newWorld(t *testing.T) *world {
 	step(w, "RemoveMachines", func(in activities.Removal) (activities.Removed, error) { return w.remove(in) })
 	step(w, "FinishRemoval", func(activities.Removal) (activities.Removed, error) { return w.finish() })
 	step(w, "GiveBack", func(activities.NodesInput) (move.Settlement, error) { return move.Settlement{}, nil })
+	step(w, "TakeStock", func(activities.GroupInput) (activities.Stock, error) { return w.stock, nil })
+	step(w, "Withdraw", func(activities.GroupInput) (struct{}, error) { return struct{}{}, nil })
 	step(w, "Unlock", func(activities.Step) (struct{}, error) { return struct{}{}, nil })
 	// The real one runs throughout, which would stop the clock from skipping.
 	w.RegisterActivityWithOptions(func(context.Context, activities.LockInput) error { return nil }, activity.RegisterOptions{Name: "HoldLocks"})
