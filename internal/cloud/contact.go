@@ -28,6 +28,9 @@ func (c *Contact) Hopeless(err error) bool {
 
 // Explain words a request that got no reply. It names only the host, since a URL may be signed.
 func (c *Contact) Explain(err error, nextStep string) error {
+	if errors.Is(err, errThrottled) {
+		return err
+	}
 	host, cause := "the cloud", err
 	var request *url.Error
 	if errors.As(err, &request) {

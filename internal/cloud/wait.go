@@ -2,6 +2,8 @@ package cloud
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
 	"strconv"
 	"sync"
@@ -61,11 +63,19 @@ func (g *Gate) Note(response *http.Response) {
 	}
 }
 
-// Wait returns when the gate is open.
+// longestWait keeps a rollback, or a person's command, from hanging in silence behind a long Retry-After.
+const longestWait = time.Minute
+
+var errThrottled = errors.New("the cloud is throttling")
+
+// Wait returns when the gate is open, or fails at once if that is far off.
 func (g *Gate) Wait(ctx context.Context) error {
 	g.mu.Lock()
 	opens := g.opens
 	g.mu.Unlock()
+	if time.Until(opens) > longestWait {
+		return fmt.Errorf("%w, and asked for no more calls until %s", errThrottled, opens.UTC().Format(time.TimeOnly+" MST"))
+	}
 	return Sleep(ctx, time.Until(opens))
 }
 
