@@ -19,6 +19,7 @@ import (
 
 	"github.com/ebb-project/ebb/internal/kube"
 	"github.com/ebb-project/ebb/internal/report"
+	"github.com/ebb-project/ebb/worker"
 )
 
 // version is set at link time.
@@ -41,6 +42,7 @@ type app struct {
 
 // Main runs the command line, and returns the exit code.
 func Main() int {
+	worker.SetVersion(buildVersion())
 	// Libraries' logs are no part of a command's output. `ebb worker` turns them on.
 	useLogger(slog.New(slog.DiscardHandler))
 	asked, insisted := interrupts()

@@ -23,6 +23,9 @@ import (
 	"github.com/ebb-project/ebb/workflows"
 )
 
+// SetVersion names this build in histories. Without it the SDK hashes the whole binary before a worker starts.
+func SetVersion(version string) { sdkworker.SetBinaryChecksum("ebb " + version) }
+
 // NewActivities builds the clients for a cluster. temporal and observe may be nil.
 func NewActivities(cluster *kube.Cluster, temporal *engine.Engine, observe cloud.Observer) *activities.Activities {
 	steps := &activities.Activities{
