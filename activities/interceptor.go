@@ -70,11 +70,21 @@ func (s *supervised) ExecuteActivity(ctx context.Context, in *interceptor.Execut
 	result, err := s.Next.ExecuteActivity(context.WithValue(ctx, progressKey{}, &progress), in)
 	if err != nil && ctx.Err() != nil {
 		if cause := context.Cause(ctx); !temporal.IsCanceledError(cause) {
-			return nil, temporal.NewApplicationError("the step lost touch with Temporal: "+cause.Error(), "")
+			return nil, interrupted(ctx, cause)
 		}
 		return nil, temporal.NewCanceledError(progress.Load())
 	}
 	return result, classify(err)
+}
+
+// interrupted is a retryable error. A worker's stop is benign, so that it is not logged as a fault.
+func interrupted(ctx context.Context, cause error) error {
+	select {
+	case <-activity.GetWorkerStopChannel(ctx):
+		return temporal.NewApplicationErrorWithOptions("its worker stopped", "", temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
+	default:
+		return temporal.NewApplicationError("the step lost touch with Temporal: "+cause.Error(), "")
+	}
 }
 
 // alone waits out an earlier attempt that Temporal gave up on but that still runs in this process.

@@ -58,7 +58,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		RunE: run(a.session(func(ctx context.Context, s *session, _ []string) error {
 			answer, err := s.inspect(ctx, activities.Question{Doctor: true})
 			if err != nil {
-				answer.Checks = []operation.Check{operation.FailedCheck("cluster", errors.New(activities.Message(err)), "nothing in the cluster or the cloud can be checked until that is mended")}
+				answer.Checks = []operation.Check{operation.FailedCheck("cluster", errors.New(activities.Message(err)), "mend that, and run `ebb doctor` again to check permissions and the cloud")}
 			}
 			checks := append(s.checkTemporal(ctx), answer.Checks...)
 			if err := show(a, checks, a.out.Checks); err != nil {
@@ -109,7 +109,7 @@ func (s *session) checkRetention(ctx context.Context) operation.Check {
 	if err != nil {
 		return operation.FailedCheck("retention", err, "allow describing the namespace")
 	}
-	check := operation.Check{Name: "retention", Status: operation.CheckOK, Detail: fmt.Sprintf("histories are kept for %.0f h (%d days)", retention.Hours(), retention/day)}
+	check := operation.Check{Name: "retention", Status: operation.CheckOK, Detail: fmt.Sprintf("days for which a history is kept: %.4g", retention.Hours()/day.Hours())}
 	if retention < wanted*day {
 		check.Status = operation.CheckWarning
 		check.Fix = fmt.Sprintf("run `temporal operator namespace update --retention %dd`, or export `ebb audit` more often than that", wanted)
