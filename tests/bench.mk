@@ -1,11 +1,17 @@
 .PHONY: bench
 
-# go test prints a package's figures as they come only when it is given that package alone.
-BENCH = go test -vet=off -run '^$$' -timeout 60m
+# With conda-forge's etcd 3.4 the API server cannot answer a list from its cache, as it does in any current cluster.
+# So the benchmarks take etcd, and only etcd, from the Go build, unless PATH has one.
+BENCH_TOOLS = $(CURDIR)/.tools/bench
+# go test prints figures as they come only when it is given one package.
+BENCH = PATH="$(BENCH_TOOLS):$$PATH" go test -vet=off -run '^$$' -timeout 60m
 
-bench: build ## Measure speed against kubectl, and scale: about 14 minutes, on an otherwise idle machine
-	$(BENCH) ./tests/bench -benchtime 1x -bench 'TwelveReplicas|TwentyOfFortyNodes'
-	$(BENCH) ./tests/bench -benchtime 10x -bench EmptyNode
-	$(BENCH) ./internal/plan -benchtime 5x -bench 'Plan$$'
-	$(BENCH) ./tests/bench -benchtime 1x -bench Waiting
-	$(BENCH) ./tests/bench -benchtime 1x -bench HalveAPool
+$(BENCH_TOOLS)/etcd:
+	@SANDBOX_GO_ONLY=1 go run ./tests/cmd/toolpath etcd >/dev/null
+	@mkdir -p $(@D) && ln -sf ../go/bin/etcd $@
+
+bench: build $(BENCH_TOOLS)/etcd ## Measure speed against kubectl, and scale: about 14 minutes, on an idle machine
+	@$(BENCH) ./tests/bench -benchtime 1x -bench 'TwelveReplicas|TwentyOfFortyNodes'
+	@$(BENCH) ./tests/bench -benchtime 10x -bench EmptyNode
+	@$(BENCH) ./internal/plan -benchtime 5x -bench 'Plan$$'
+	@$(BENCH) ./tests/bench -benchtime 1x -bench 'HalveAPool|Waiting'

@@ -97,13 +97,14 @@ func throwawaySandbox(b *testing.B) *sandbox.Sandbox {
 	return s
 }
 
-// tenPodsEach deals Deployments of 20 replicas round the nodes at random. Every third has a budget.
+// tenPodsEach deals Deployments of 20 replicas round the nodes at random.
+// There are ten to a namespace, and every third has a budget.
 func tenPodsEach(nodes []string) (workloads []sandbox.Workload) {
 	const replicas = 20
 	random := seeded()
 	for range 10 {
 		for on := range slices.Chunk(sample(random, nodes, len(nodes)), replicas) {
-			w := sandbox.Workload{Name: fmt.Sprint("service-number-", len(workloads)), On: on}
+			w := sandbox.Workload{Namespace: fmt.Sprint("team-", len(workloads)/10), Name: fmt.Sprint("service-", len(workloads)), On: on}
 			if len(workloads)%3 == 0 {
 				w.MaxUnavailable = "1"
 			}

@@ -19,7 +19,7 @@ import (
 	"github.com/ebb-project/ebb/tests/sandbox/tools"
 )
 
-var holdFor = flag.Duration("hold", time.Minute, "how long BenchmarkWaiting holds its drain")
+var holdFor = flag.Duration("hold", 35*time.Second, "how long BenchmarkWaiting holds its drain")
 
 // quietSpell is longer than any interval at which a careless wait would poll.
 const quietSpell = 4 * time.Second
