@@ -117,7 +117,8 @@ func (s *Script) chain(ctx context.Context, words []string) error {
 		if end < 0 {
 			return s.run(ctx, words)
 		}
-		if err := s.run(ctx, words[:end]); err != nil {
+		// A command that appended to its arguments would otherwise overwrite the "&&".
+		if err := s.run(ctx, slices.Clip(words[:end])); err != nil {
 			return err
 		}
 		words = words[end+1:]
