@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/temporal"
@@ -77,14 +78,18 @@ func (s *supervised) ExecuteActivity(ctx context.Context, in *interceptor.Execut
 	return result, classify(err)
 }
 
-// interrupted is a retryable error. A worker's stop is benign, so that it is not logged as a fault.
+// interrupted is a retryable error. It is benign, and so not logged as a fault, if the worker or the workflow has ended.
 func interrupted(ctx context.Context, cause error) error {
+	benign := temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign}
 	select {
 	case <-activity.GetWorkerStopChannel(ctx):
-		return temporal.NewApplicationErrorWithOptions("its worker stopped", "", temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
+		return temporal.NewApplicationErrorWithOptions("its worker stopped", "", benign)
 	default:
-		return temporal.NewApplicationError("the step lost touch with Temporal: "+cause.Error(), "")
 	}
+	if errors.As(cause, new(*serviceerror.NotFound)) {
+		return temporal.NewApplicationErrorWithOptions("Temporal no longer waits for this attempt", "", benign)
+	}
+	return temporal.NewApplicationError("the step lost touch with Temporal: "+cause.Error(), "")
 }
 
 // alone waits out an earlier attempt that Temporal gave up on but that still runs in this process.
