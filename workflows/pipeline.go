@@ -58,6 +58,9 @@ type run struct {
 	steering
 	// tasks are the parts of the pipeline that run beside each other.
 	tasks workflow.WaitGroup
+	// holders keep the locks fresh, through the rollback too.
+	holders     workflow.WaitGroup
+	stopHolding workflow.CancelFunc
 }
 
 func operate(ctx workflow.Context, request operation.Request, observe Observer) (operation.Result, error) {
@@ -70,9 +73,11 @@ func operate(ctx workflow.Context, request operation.Request, observe Observer) 
 			Holder:  mark.Holder{Operation: info.WorkflowExecution.ID, Run: info.WorkflowExecution.RunID},
 			Cluster: request.Cluster,
 		},
-		keepSize:  map[int]int{},
-		unsettled: map[int]bool{},
-		tasks:     workflow.NewWaitGroup(ctx),
+		keepSize:    map[int]int{},
+		unsettled:   map[int]bool{},
+		tasks:       workflow.NewWaitGroup(ctx),
+		holders:     workflow.NewWaitGroup(ctx),
+		stopHolding: func() {},
 	}
 	// The rollback must outlive every kind of stop, so stops cancel only work.
 	lasting, _ := workflow.NewDisconnectedContext(ctx)
@@ -140,7 +145,10 @@ func (r *run) makePlan(ctx workflow.Context) error {
 	return nil
 }
 
-const defaultLBWait = 30 * time.Second
+const (
+	defaultLBWait = 30 * time.Second
+	firstRenewal  = 30 * time.Second
+)
 
 func (r *run) adopt(planned activities.Planned) {
 	r.plan, r.step.Cluster = planned.Plan, planned.Cluster
@@ -182,7 +190,14 @@ func (r *run) lock(ctx, lasting workflow.Context) error {
 		return &ending{State: operation.Refused, Message: "nothing was changed", Blockers: busy}
 	}
 	r.record(ctx, operation.Entry{Type: operation.EntryLocked})
-	workflow.Go(lasting, func(ctx workflow.Context) { r.fail(do(ctx, working, "Keep the lock fresh", steps.HoldLocks, input)) })
+	var holding workflow.Context
+	holding, r.stopHolding = workflow.WithCancel(lasting)
+	r.holders.Go(holding, func(ctx workflow.Context) {
+		// Stopping the step takes a heartbeat, which a short operation is spared.
+		if sleep(ctx, firstRenewal, "Until the lock needs renewing") == nil {
+			r.fail(do(ctx, working, "Keep the lock fresh", steps.HoldLocks, input))
+		}
+	})
 	return nil
 }
 

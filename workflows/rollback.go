@@ -37,7 +37,9 @@ func (r *run) rollBack(ctx workflow.Context) {
 			r.leave("withdraw what "+group.Name+" has not supplied", do(ctx, tidying, "Withdraw the request to "+group.Name, steps.Withdraw, r.groupInput(i)))
 		}
 	}
+	r.stopHolding()
 	r.leave("release the lock", do(ctx, tidying, "Unlock", steps.Unlock, r.step))
+	r.holders.Wait(ctx)
 }
 
 // inDoubt is true of a node whose machine the cloud may have been told to remove.
