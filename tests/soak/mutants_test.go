@@ -17,7 +17,7 @@ import (
 	"github.com/ebb-project/ebb/tests/soak/check"
 )
 
-// mutant is ebb with one safeguard cut out of its source. Its trial is one that the real binary passes in the soak.
+// mutant is ebb with one safeguard cut out of its source. Its trial must then break a property.
 type mutant struct {
 	name                     string
 	file, safeguard, without string
