@@ -1,0 +1,38 @@
+package workflows_test
+
+import (
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/ebb-project/ebb/workflows"
+)
+
+// A failure here means that operations which an earlier release left running would stall: guard the change with GetVersion.
+func TestRecordedHistoriesReplay(t *testing.T) {
+	paths, err := filepath.Glob("testdata/*/*.json")
+	require.NoError(t, err)
+	replayer := worker.NewWorkflowReplayer()
+	workflows.Register(replayer, nil)
+	var replayed []string
+	for _, path := range paths {
+		t.Run(path, func(t *testing.T) {
+			file, err := os.Open(path)
+			require.NoError(t, err)
+			defer func() { require.NoError(t, file.Close()) }()
+			history, err := client.HistoryFromJSON(file, client.HistoryJSONOptions{})
+			require.NoError(t, err)
+			replayed = append(replayed, history.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes().GetWorkflowType().GetName())
+			require.NoError(t, replayer.ReplayWorkflowHistory(log.NewStructuredLogger(slog.New(slog.DiscardHandler)), history))
+		})
+	}
+	require.Subset(t, replayed, append(slices.Collect(maps.Values(workflows.Names)), workflows.InspectName), "each workflow needs a recorded history")
+}
