@@ -92,7 +92,7 @@ func (s *scaleSet) findCluster(ctx context.Context) (string, error) {
 		ManagedBy string
 		Tags      map[string]*string
 	}
-	if err := s.get(ctx, s.scope.id, resourcesAPIVersion, &group); err != nil {
+	if err := s.get(ctx, s.id, resourcesAPIVersion, &group); err != nil {
 		return "", err
 	}
 	name, owner := tag(group.Tags, "aks-managed-cluster-name"), tag(group.Tags, "aks-managed-cluster-rg")
