@@ -126,7 +126,7 @@ func (d *decision) vacate(c *candidate) {
 
 // rounds estimates how many rounds of pod starts are still to begin.
 func (s *situation) rounds() int {
-	pending, atOnce := max(len(s.leaving)-s.detached, 0), max(s.ceiling-s.replicas, 0)+1
+	pending, atOnce := max(len(s.leaving)-s.detached, 0), max(max(s.ceiling-s.replicas, 0)+oneIf(s.surgeFloor < s.replicas), 1)
 	return (pending + atOnce - 1) / atOnce
 }
 
