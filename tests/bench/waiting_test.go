@@ -33,6 +33,8 @@ func TestAWaitingDrainFallsSilent(t *testing.T) {
 func BenchmarkWaiting(b *testing.B) {
 	r, release := holdDrain(b)
 	r.awaitSilence()
+	// The step that renews the lock is started once, by a timer.
+	time.Sleep(kube.RenewEvery)
 	cost := r.costOfWaiting(*holdFor)
 	release()
 	reportTime(b, *holdFor)
