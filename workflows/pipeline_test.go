@@ -1,11 +1,15 @@
 package workflows_test
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/mock"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/ebb-project/ebb/activities"
@@ -152,4 +156,19 @@ func TestAMachineKilledFromOutsideIsNotReplaced(t *testing.T) {
 	w.stock = activities.Stock{Desired: 2, Present: []cloud.MachineRef{{ID: "i-c"}}}
 	require.Equal(t, operation.Succeeded, w.run(approved).State)
 	require.Equal(t, []string{"TakeStock", "Withdraw", "Unlock"}, w.called()[7:])
+}
+
+func TestADayOfWaitingAsksNoMoreOfTemporalThanAMinute(t *testing.T) {
+	commands := func(wait time.Duration) (count int) {
+		w := newWorld(t)
+		w.SetOnTimerScheduledListener(func(string, time.Duration) { count++ })
+		w.SetOnActivityStartedListener(func(*activity.Info, context.Context, converter.EncodedValues) { count++ })
+		w.OnActivity("MovePods", mock.Anything, mock.Anything).After(wait).Return(
+			func(_ context.Context, in activities.MoveInput) ([]move.Outcome, error) { return w.movePods(in) })
+		result := w.run(operation.Request{Approved: true})
+		require.Equal(t, operation.Succeeded, result.State)
+		require.GreaterOrEqual(t, result.Ended.Sub(result.Started), wait)
+		return count
+	}
+	require.Equal(t, commands(time.Minute), commands(24*time.Hour))
 }

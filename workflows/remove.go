@@ -100,29 +100,3 @@ func (r *run) awaitReplacements(ctx workflow.Context, gone []*node) error {
 	}
 	return do(ctx, working, "Wait for the replacements of the pods of "+list(gone), steps.AwaitReplacements, input)
 }
-
-// checkSize catches a machine that someone else killed on the way, since the group then still counts it.
-func (r *run) checkSize(ctx workflow.Context) error {
-	if r.request.Kind == operation.Drain || r.request.Replace || slices.ContainsFunc(r.nodes, func(n *node) bool { return !n.gone() }) {
-		return ctx.Err()
-	}
-	for _, batch := range r.byGroup(r.nodes) {
-		i := batch[0].group
-		group := r.plan.Groups[i]
-		if r.request.Kind != operation.Scale && (group.Desired > group.Size || r.request.Kind == operation.Consolidate) {
-			// What such a group still asks for may be someone else's request.
-			continue
-		}
-		stock, err := r.takeStock(ctx, i)
-		if err == nil && stock.Desired > max(group.Target, len(stock.Present)) {
-			err = r.withdraw(ctx, i)
-		}
-		if err != nil {
-			return err
-		}
-		if len(stock.Present) > group.Target {
-			r.note(ctx, fmt.Sprintf("%s has %d machines and not %d, as something else added some: `ebb scale` again would remove them", group.Name, len(stock.Present), group.Target))
-		}
-	}
-	return nil
-}
