@@ -13,15 +13,15 @@ import (
 	"github.com/ebb-project/ebb/operation"
 )
 
-func (a *Activities) observe(s survey, group cloud.Group) regrowth.Observation {
-	return regrowth.Observation{Group: group, Nodes: a.Clouds.ByKey(s.cluster.Nodes), Now: s.cluster.Taken}
+func (s survey) observe(group cloud.Group) regrowth.Observation {
+	return regrowth.Observation{Group: group, Nodes: s.nodes, Now: s.cluster.Taken}
 }
 
 // consolidationWaits says why a pool must be left alone for now, the longer reason first.
 func (a *Activities) consolidationWaits(ctx context.Context, s survey, pool plan.Pool, cooldown time.Duration) ([]string, error) {
 	var backOffs, cooldowns []string
 	for _, group := range pool.Groups {
-		now, record := a.observe(s, group), s.memory.Group(group.ID).Consolidated
+		now, record := s.observe(group), s.memory.Group(group.ID).Consolidated
 		if regrown, ok := record.Regrown(now); ok && now.Now.Before(regrown.Until) {
 			evidence, err := a.evidence(ctx, s, group.ID, record.Began)
 			if err != nil {
@@ -61,7 +61,7 @@ func (a *Activities) rememberPools(ctx context.Context, s survey, pools []plan.P
 				}
 				remembered.ForgetGone(group)
 				if kind == operation.Consolidate {
-					remembered.Consolidated = remembered.Consolidated.Begin(a.observe(s, group))
+					remembered.Consolidated = remembered.Consolidated.Begin(s.observe(group))
 				}
 			}
 		}

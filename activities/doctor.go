@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/ebb-project/ebb/internal/cloud"
 	"github.com/ebb-project/ebb/internal/plan"
 	"github.com/ebb-project/ebb/operation"
 )
@@ -12,12 +13,16 @@ import (
 // doctor goes on after a failed check, as far as the others do not depend on it.
 func (a *Activities) doctor(ctx context.Context) []operation.Check {
 	checks := append([]operation.Check{{Name: "cluster", Status: operation.CheckOK, Detail: a.Cluster.Name}}, a.checkPermissions(ctx)...)
-	cluster, err := a.Cluster.Snapshot(ctx, 0)
-	if err != nil {
+	s, err := a.survey(ctx)
+	if s.cluster == nil {
 		return append(checks, operation.FailedCheck("cloud", fmt.Errorf("not checked: %w", err), "grant the Kubernetes permissions first"))
 	}
-	checks = append(checks, a.checkCloud(ctx))
-	if autoscalers := plan.Autoscalers(cluster); len(autoscalers) > 0 {
+	var groups []cloud.Group
+	if err == nil {
+		groups, err = s.Groups(ctx)
+	}
+	checks = append(checks, checkCloud(groups, err))
+	if autoscalers := plan.Autoscalers(s.cluster); len(autoscalers) > 0 {
 		return append(checks, operation.Check{
 			Name: "autoscalers", Status: operation.CheckWarning,
 			Detail: strings.Join(autoscalers, "; "),
@@ -41,16 +46,15 @@ func (a *Activities) checkPermissions(ctx context.Context) (checks []operation.C
 	return checks
 }
 
-func (a *Activities) checkCloud(ctx context.Context) operation.Check {
-	pools, err := a.pools(ctx)
+func checkCloud(groups []cloud.Group, err error) operation.Check {
 	switch {
 	case err != nil:
 		return operation.FailedCheck("cloud", err, "give ebb credentials with the policy in deploy/policies")
-	case len(pools) == 0:
+	case len(groups) == 0:
 		return operation.Check{
 			Name: "cloud", Status: operation.CheckWarning, Detail: "no node is in an AWS or Azure group, so only drain will work",
 			Fix: "if that is wrong, check --context, and that the cloud credentials are for the cluster's account",
 		}
 	}
-	return operation.Check{Name: "cloud", Status: operation.CheckOK, Detail: fmt.Sprintf("read every group (%d); writes cannot be checked without making one", len(pools))}
+	return operation.Check{Name: "cloud", Status: operation.CheckOK, Detail: fmt.Sprintf("read every group (%d); writes cannot be checked without making one", len(groups))}
 }

@@ -77,14 +77,14 @@ func (a *Activities) pools(ctx context.Context) (pools []operation.Pool, err err
 		return nil, err
 	}
 	groups, err := s.Groups(ctx)
-	usage, nodes := plan.Usage(s.cluster), a.Clouds.ByKey(s.cluster.Nodes)
+	usage := plan.Usage(s.cluster)
 	for _, group := range groups {
 		row := operation.Pool{
 			Name: s.PoolName(group), Group: group.Name, ID: string(group.ID), Cloud: string(group.Cloud),
 			Min: group.Min, Desired: group.Desired, Max: group.Max,
 		}
 		for _, machine := range group.Machines {
-			switch node := nodes[machine.Key]; {
+			switch node := s.nodes[machine.Key]; {
 			case machine.State == cloud.Parked:
 				row.Parked, row.ParkedMachines = row.Parked+1, append(row.ParkedMachines, machine.ID)
 			case node != nil && snapshot.Ready(node):

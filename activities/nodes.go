@@ -46,6 +46,11 @@ func (a *Activities) AwaitReplacements(ctx context.Context, in MoveInput) error 
 	return a.Mover.Await(ctx, in.Job, in.Owed, hooks)
 }
 
+// HandOver ends a drain: the nodes stay cordoned, with no mark of ebb's.
+func (a *Activities) HandOver(ctx context.Context, in NodesInput) error {
+	return kube.Each(in.Nodes, func(node move.Target) error { return a.Cluster.HandOver(ctx, in.Holder, node.Name) })
+}
+
 // GiveBack settles the detached pods of nodes that stay, and undoes the operation's marks on them.
 // It needs no lock, because it touches only what carries the operation's own mark.
 func (a *Activities) GiveBack(ctx context.Context, in NodesInput) (move.Settlement, error) {

@@ -7,28 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ebb-project/ebb/internal/cloud"
-	"github.com/ebb-project/ebb/internal/kube"
 	"github.com/ebb-project/ebb/internal/move"
-	"github.com/ebb-project/ebb/operation"
 )
-
-// Leaver is an approved node, or a machine with no Node, on its way out.
-type Leaver struct {
-	move.Target
-	Machine cloud.MachineRef `json:"machine"`
-	// Unreachable is consent to go on though its pods cannot be seen to exit.
-	Unreachable bool `json:"unreachable,omitempty"`
-}
-
-// Batch is some leavers of one group. In a drain there is no group.
-type Batch struct {
-	Step
-	Group   cloud.GroupID          `json:"group,omitempty"`
-	Leavers []Leaver               `json:"leavers"`
-	Drain   operation.DrainOptions `json:"drain,omitzero"`
-	// Consolidating refuses the batch if the group has grown.
-	Consolidating bool `json:"consolidating,omitempty"`
-}
 
 // Joined is the objection to a machine that had no Node when it was approved, and has one now.
 const Joined move.Verdict = "joined"
@@ -63,27 +43,7 @@ func (a *Activities) Verify(ctx context.Context, in VerifyInput) (Judgement, err
 	if err != nil || !in.Exclude {
 		return judgement, err
 	}
-	return judgement, eachNode(judgement.cleared(in.Batch), func(name string) error { return a.Cluster.Exclude(ctx, in.Holder, name) })
-}
-
-// HandOver ends a drain: the nodes that pass stay cordoned, with no mark of ebb's.
-func (a *Activities) HandOver(ctx context.Context, in NodesInput) error {
-	return kube.Each(in.Nodes, func(node move.Target) error { return a.Cluster.HandOver(ctx, in.Holder, node.Name) })
-}
-
-func eachNode(leavers []Leaver, do func(name string) error) error {
-	return kube.Each(leavers, func(leaver Leaver) error {
-		if leaver.Name == "" {
-			return nil
-		}
-		return do(leaver.Name)
-	})
-}
-
-// up reports whether the leaver's machine may be running pods, and nothing has begun to turn it off.
-func (l Leaver) up(group cloud.Group) bool {
-	machine, _ := group.Member(l.Machine)
-	return group.ID == "" || machine.State == cloud.Running || machine.State == cloud.Starting
+	return judgement, eachNode(judgement.cleared(in.Batch), func(l Leaver) error { return a.Cluster.Exclude(ctx, in.Holder, l.Name) })
 }
 
 // judge reads the cluster last, so that as little time as possible parts that reading from the removal.
