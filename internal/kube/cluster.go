@@ -4,6 +4,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -45,7 +46,7 @@ func Connect(ctx context.Context, options Options) (*Cluster, error) {
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: options.Context})
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, fmt.Errorf("no cluster is configured: set KUBECONFIG, or pass --kubeconfig")
+		return nil, errors.New("no cluster is configured: set KUBECONFIG, or pass --kubeconfig")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot load the kubeconfig: %w; check --kubeconfig, --context and KUBECONFIG", err)

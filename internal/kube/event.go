@@ -22,8 +22,7 @@ type Event struct {
 	Message string
 }
 
-// NodeEvent records an Event on a Node.
-func (c *Cluster) NodeEvent(ctx context.Context, node *corev1.Node, event Event) {
+func (c *Cluster) nodeEvent(ctx context.Context, node *corev1.Node, event Event) {
 	c.emit(ctx, "Node", node, event)
 }
 

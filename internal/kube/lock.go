@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -69,9 +70,7 @@ func (c *Cluster) Lock(ctx context.Context, holder mark.Holder, subject Subject,
 		},
 	}
 	holder.Stamp(&mine.ObjectMeta)
-	for key, value := range annotations {
-		mine.Annotations[key] = value
-	}
+	maps.Copy(mine.Annotations, annotations)
 	if _, err = c.leases().Create(ctx, mine, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 		return nil, err
 	}
@@ -100,10 +99,16 @@ func (c *Cluster) Renew(ctx context.Context, holder mark.Holder, name string) er
 		if renewed := lease.Spec.RenewTime; renewed != nil && time.Since(renewed.Time) < RenewEvery/2 {
 			return nil
 		}
-		lease.Spec.RenewTime = new(metav1.NowMicro())
-		_, err = c.leases().Update(ctx, lease, metav1.UpdateOptions{})
-		return err
+		return c.Touch(ctx, lease)
 	})
+}
+
+// Touch renews a Lease, unless it has changed since it was read.
+func (c *Cluster) Touch(ctx context.Context, lease *coordinationv1.Lease) error {
+	lease = lease.DeepCopy()
+	lease.Spec.RenewTime = new(metav1.NowMicro())
+	_, err := c.leases().Update(ctx, lease, metav1.UpdateOptions{})
+	return err
 }
 
 // Unlock deletes every Lease of the holder's.

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/util/retry"
@@ -137,7 +136,7 @@ func (c *Cluster) editNode(ctx context.Context, name string, event Event, edit f
 		if _, err := nodes.Patch(ctx, name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}); err != nil {
 			return err
 		}
-		c.NodeEvent(ctx, node, event)
+		c.nodeEvent(ctx, node, event)
 		return nil
 	}))
 }
@@ -170,11 +169,10 @@ func (c *Cluster) DeleteNode(ctx context.Context, name, uid string, event Event)
 	case ignoreNotFound(err) != nil:
 		return fmt.Errorf("deleting node %s: %w", name, err)
 	case err == nil:
-		c.NodeEvent(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(uid)}}, event)
+		c.nodeEvent(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(uid)}}, event)
 	}
-	var ghosts []*corev1.Pod
-	onNode := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", name).String()}
-	if err := list(ctx, core.Pods("").List, onNode, &ghosts); err != nil {
+	ghosts, err := c.PodsOn(ctx, name, 0)
+	if err != nil {
 		return err
 	}
 	return Each(ghosts, func(pod *corev1.Pod) error {

@@ -2,14 +2,10 @@ package kube
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/ebb-project/ebb/internal/snapshot"
 )
@@ -38,33 +34,4 @@ func (c *Cluster) Snapshot(ctx context.Context, pageSize int64) (*snapshot.Clust
 		return nil, err
 	}
 	return s, nil
-}
-
-// Nodes reads every Node.
-func (c *Cluster) Nodes(ctx context.Context) (nodes []*corev1.Node, err error) {
-	err = list(ctx, c.Client.CoreV1().Nodes().List, metav1.ListOptions{}, &nodes)
-	return nodes, err
-}
-
-func list[T metav1.Object, L runtime.Object](ctx context.Context, page func(context.Context, metav1.ListOptions) (L, error), options metav1.ListOptions, into *[]T) error {
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return page(ctx, options)
-	})
-	err := pages.EachListItem(ctx, options, func(object runtime.Object) error {
-		item := object.(T)
-		// Managed fields are a large part of each object, and nothing here reads them.
-		item.SetManagedFields(nil)
-		*into = append(*into, item)
-		return nil
-	})
-	if err != nil {
-		return fmt.Errorf("reading the cluster: %w", err)
-	}
-	return nil
-}
-
-// ScaleUps reads the Events in which Cluster Autoscaler says that a pod made it add nodes.
-func (c *Cluster) ScaleUps(ctx context.Context) (events []*corev1.Event, err error) {
-	err = list(ctx, c.Client.CoreV1().Events("").List, metav1.ListOptions{FieldSelector: "reason=TriggeredScaleUp"}, &events)
-	return events, err
 }

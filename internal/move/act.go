@@ -1,10 +1,12 @@
 package move
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/ebb-project/ebb/internal/kube"
 	"github.com/ebb-project/ebb/internal/workload"
 )
 
@@ -24,7 +27,9 @@ type act struct {
 	slotted map[string]bool
 
 	locked bool
-	taken  []step
+	// stirred is set once a step has been taken, and denial is the first refusal of one.
+	stirred bool
+	denial  error
 	// short is set when a pod was given back for want of room.
 	short shortage
 }
@@ -32,7 +37,7 @@ type act struct {
 func (a *act) perform(ctx context.Context) (err error) {
 	ref := a.Workload
 	if ref.Replicated() && !a.locked {
-		if a.locked, err = a.lock(ctx, ref); !a.locked {
+		if a.locked, err = a.lock(ctx, ref, a.view.lease(subjectOf(ref).LeaseName())); !a.locked {
 			return err
 		}
 	}
@@ -75,44 +80,55 @@ func (a *act) recount(in workload.Lookup, s situation, fresh []*corev1.Pod) {
 	}
 }
 
+// takeAll removes pods in turn, since evictions under one budget would only conflict. It then sends the patches
+// all at once, so that the controllers answer them in one pass and the replacements start together.
 func (a *act) takeAll(ctx context.Context, s situation, steps []step) error {
-	var failure error
+	var patches []step
 	// unfreed counts the detached pods that were to make room under the ceiling, and did not.
 	unfreed, shut := 0, false
 	for _, next := range steps {
-		uid, wasDetached := next.pod.UID, workload.Detached(next.pod)
-		removal := next.action == Evicted || next.action == Deleted
+		wasDetached := workload.Detached(next.pod)
 		switch {
-		case !wasDetached && !a.slotted[next.pod.Spec.NodeName] && a.denied[uid].IsZero():
-			continue
+		case !wasDetached && !a.slotted[next.pod.Spec.NodeName] && a.denied[next.pod.UID].IsZero():
 		case next.action == Detached && unfreed > 0:
 			unfreed--
-			continue
-		case removal && shut:
+		case !next.removes():
+			patches = append(patches, next)
+		case shut:
 			unfreed += oneIf(wasDetached)
-			continue
-		}
-		err := a.take(ctx, a.Workload, next)
-		switch {
-		case err == nil:
-			a.taken = append(a.taken, next)
-			if removal {
-				a.accepted[uid] = time.Now()
-			} else if next.action == Returned && s.cramped != "" {
-				a.short = shortage{s.cramped, s.quota}
-			}
-			continue
-		case isFatal(err), ctx.Err() != nil:
-			return errors.Join(err, ctx.Err())
-		case overtaken(err):
-			shut = shut || removal
 		default:
-			a.denied[uid] = time.Now()
-			if failure == nil {
-				failure = err
+			err := a.take(ctx, a.Workload, next)
+			if err := a.note(ctx, s, next, err); err != nil {
+				return err
 			}
+			shut = overtaken(err)
+			unfreed += oneIf(err != nil && wasDetached)
 		}
-		unfreed += oneIf(removal && wasDetached)
 	}
-	return failure
+	var mu sync.Mutex
+	err := kube.Each(patches, func(next step) error {
+		err := a.take(ctx, a.Workload, next)
+		mu.Lock()
+		defer mu.Unlock()
+		return a.note(ctx, s, next, err)
+	})
+	return cmp.Or(err, a.denial)
+}
+
+// note keeps what came of a step, and returns an error only if no other step can succeed.
+func (a *act) note(ctx context.Context, s situation, taken step, err error) error {
+	switch {
+	case err == nil:
+		a.stirred = true
+		if taken.removes() {
+			a.accepted[taken.pod.UID] = time.Now()
+		} else if taken.action == Returned && s.cramped != "" {
+			a.short = shortage{s.cramped, s.quota}
+		}
+	case isFatal(err), ctx.Err() != nil:
+		return errors.Join(err, ctx.Err())
+	case !overtaken(err):
+		a.denied[taken.pod.UID], a.denial = time.Now(), cmp.Or(a.denial, err)
+	}
+	return nil
 }

@@ -51,6 +51,8 @@ type step struct {
 	action Action
 }
 
+func (s step) removes() bool { return s.action == Evicted || s.action == Deleted }
+
 // wait is what keeps a pod where it is.
 type wait struct {
 	*candidate

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/ebb-project/ebb/internal/kube"
 	"github.com/ebb-project/ebb/internal/snapshot"
@@ -90,15 +89,8 @@ func readPods(ctx context.Context, cluster *kube.Cluster, in workload.Lookup, re
 
 // readSets indexes a namespace's ReplicaSets, which is enough to tell the workload of each of its pods.
 func readSets(ctx context.Context, cluster *kube.Cluster, namespace string) (*workload.Index, error) {
-	list, err := cluster.Client.AppsV1().ReplicaSets(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	var objects snapshot.Cluster
-	for i := range list.Items {
-		objects.ReplicaSets = append(objects.ReplicaSets, &list.Items[i])
-	}
-	return workload.NewIndex(&objects), nil
+	sets, err := cluster.ReplicaSets(ctx, namespace)
+	return workload.NewIndex(&snapshot.Cluster{ReplicaSets: sets}), err
 }
 
 // site is a node and the pods bound to it. node is nil if there is none of that name.
@@ -115,9 +107,7 @@ func readSites(ctx context.Context, cluster *kube.Cluster, names []string, pageS
 	var mu sync.Mutex
 	sites := map[string]site{}
 	err := kube.Each(names, func(name string) error {
-		pods, err := cluster.Pods(ctx, metav1.NamespaceAll, metav1.ListOptions{
-			FieldSelector: fields.OneTermEqualSelector("spec.nodeName", name).String(), Limit: pageSize,
-		})
+		pods, err := cluster.PodsOn(ctx, name, pageSize)
 		if err != nil {
 			return err
 		}

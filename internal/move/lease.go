@@ -3,8 +3,6 @@ package move
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -43,10 +41,13 @@ func (v *view) rival(holder mark.Holder, leaseName string) string {
 	return ""
 }
 
-// lock reports whether the workload's Lease is now the writer's.
-func (w writer) lock(ctx context.Context, ref workload.Ref) (bool, error) {
+// lock reports whether the workload's Lease is now the writer's. seen is that Lease as last watched, or nil.
+func (w writer) lock(ctx context.Context, ref workload.Ref, seen *coordinationv1.Lease) (bool, error) {
 	if err := w.guard(ctx); err != nil {
 		return false, err
+	}
+	if seen != nil && w.holder.Holds(seen) && w.Touch(ctx, seen) == nil {
+		return true, nil
 	}
 	rival, err := w.Lock(ctx, w.holder, subjectOf(ref), nil, func(lease *coordinationv1.Lease) bool {
 		other, _ := mark.HolderOf(lease)
@@ -60,19 +61,6 @@ func (w writer) lock(ctx context.Context, ref workload.Ref) (bool, error) {
 		return false, fmt.Errorf("cannot lock %s: %w", ref, err)
 	}
 	return rival == nil, nil
-}
-
-func unlockWorkloads(ctx context.Context, cluster *kube.Cluster, holder mark.Holder) error {
-	leases, err := cluster.Leases(ctx)
-	if err != nil {
-		return err
-	}
-	return kube.Each(slices.Collect(maps.Values(leases)), func(lease *coordinationv1.Lease) error {
-		if !locksWorkload(lease) || !holder.Holds(lease) {
-			return nil
-		}
-		return cluster.DeleteLease(ctx, lease)
-	})
 }
 
 // unlockIdle frees the workloads that have nothing in flight, for other operations to move.

@@ -1,6 +1,7 @@
 package move
 
 import (
+	"cmp"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -104,4 +105,10 @@ func ownerUIDs(object metav1.Object) []string {
 		uids = append(uids, string(owner.UID))
 	}
 	return uids
+}
+
+func nameOf(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
+
+func byName(a, b *corev1.Pod) int {
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Namespace, b.Namespace))
 }

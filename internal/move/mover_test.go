@@ -128,7 +128,7 @@ func TestAFailedGuardStopsEveryWrite(t *testing.T) {
 	require.ErrorIs(t, err, kube.ErrLockLost)
 	require.Len(t, events, 1)
 
-	settlement, err := mover.Settle(t.Context(), job.Holder, nil, move.Hooks{})
+	settlement, err := mover.Settle(t.Context(), job.Holder, []string{"n-1"}, move.Hooks{})
 	require.NoError(t, err)
 	require.Equal(t, []operation.Move{{Node: "n-1", Pods: []string{"default/" + events[0].Pod.Name}}}, settlement.Moves)
 }

@@ -27,17 +27,9 @@ type Settlement struct {
 }
 
 // Settle gives up the holder's moves on the named nodes, without waiting: each detached pod is evicted if the floor
-// holds without it, and given back if not. With nil nodes it does so everywhere, and frees the holder's workloads.
+// holds without it, and given back if not.
 func (m *Mover) Settle(ctx context.Context, holder mark.Holder, nodes []string, hooks Hooks) (Settlement, error) {
-	var sites map[string]site
-	var err error
-	everywhere := nodes == nil
-	if everywhere {
-		sites, err = readAllSites(ctx, m.cluster, 0)
-		nodes = slices.Sorted(maps.Keys(sites))
-	} else {
-		sites, err = readSites(ctx, m.cluster, nodes, 0)
-	}
+	sites, err := readSites(ctx, m.cluster, nodes, 0)
 	if err != nil {
 		return Settlement{}, err
 	}
@@ -63,11 +55,8 @@ func (m *Mover) Settle(ctx context.Context, holder mark.Holder, nodes []string, 
 			return Settlement{}, err
 		}
 	}
-	if everywhere {
-		err = unlockWorkloads(ctx, m.cluster, holder)
-	}
 	slices.Sort(s.leftovers)
-	return Settlement{Moves: s.moves(nodes, sites), Leftovers: slices.Compact(s.leftovers)}, err
+	return Settlement{Moves: s.moves(nodes, sites), Leftovers: slices.Compact(s.leftovers)}, nil
 }
 
 type settler struct {

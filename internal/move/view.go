@@ -31,8 +31,8 @@ const (
 	// clockTick serves the conditions that time alone changes, such as minReadySeconds. A pass makes no request by itself.
 	clockTick = 500 * time.Millisecond
 	// After a pass, events pile up for restFactor times as long as it took, which bounds the CPU used in a busy cluster.
-	restFactor = 4
-	leastRest  = 5 * time.Millisecond
+	restFactor = 9
+	leastRest  = 20 * time.Millisecond
 )
 
 // The names of indexes.

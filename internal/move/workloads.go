@@ -244,7 +244,7 @@ func (r *run) cueOf(l *load, steps []step) string {
 func (w *workloadState) learn(a *act) {
 	now := time.Now()
 	w.locked, w.accepted, w.denied = a.locked, a.accepted, a.denied
-	if len(a.taken) > 0 {
+	if a.stirred {
 		w.delay, w.stirred, w.vacated = 0, now, now
 	}
 	if a.short.reason != "" {

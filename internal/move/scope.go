@@ -1,0 +1,68 @@
+package move
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/ebb-project/ebb/internal/snapshot"
+	"github.com/ebb-project/ebb/internal/workload"
+)
+
+// scope says which of a node's pods a job must see gone.
+type scope struct {
+	Job
+	selector labels.Selector
+}
+
+func scopeOf(job Job) (scope, error) {
+	selector, err := labels.Parse(job.Drain.PodSelector)
+	if err != nil {
+		return scope{}, fmt.Errorf("--pod-selector %q: %w", job.Drain.PodSelector, err)
+	}
+	return scope{job, selector}, nil
+}
+
+// occupants keeps the pods that stand between a node and being empty.
+func (s scope) occupants(r record, pods []*corev1.Pod, now time.Time) []*corev1.Pod {
+	var occupants []*corev1.Pod
+	for _, pod := range pods {
+		patience := s.Drain.SkipWaitForDelete
+		switch {
+		case workload.Stays(pod):
+		// Detaching takes a label away, so a recorded pod stays selected.
+		case !r.has(pod) && !s.selector.Matches(labels.Set(pod.Labels)):
+		case patience > 0 && pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) > patience:
+		case slices.Contains(r.Abandoned, controllerOf(pod)):
+		default:
+			occupants = append(occupants, pod)
+		}
+	}
+	slices.SortFunc(occupants, byName)
+	return occupants
+}
+
+// lost gives the verdict on a node that is no longer the job's to empty, or "".
+func (s scope) lost(target Target, node *corev1.Node) Verdict {
+	switch {
+	case node == nil || string(node.UID) != target.UID:
+		return Vanished
+	case !node.Spec.Unschedulable || !s.Holder.Holds(node):
+		return Vetoed
+	}
+	return ""
+}
+
+// occupancy is Emptied, Silent or Occupied.
+func occupancy(node *corev1.Node, occupants []*corev1.Pod) Verdict {
+	switch {
+	case len(occupants) == 0:
+		return Emptied
+	case !snapshot.Ready(node) && !slices.ContainsFunc(occupants, workload.Live):
+		return Silent
+	}
+	return Occupied
+}
