@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ebb-project/ebb/tests/sandbox"
+	"github.com/ebb-project/ebb/tests/sandbox/fleet"
 	"github.com/ebb-project/ebb/tests/sandbox/tools"
 )
 
@@ -32,6 +33,17 @@ func newRig(tb testing.TB, s *sandbox.Sandbox) *rig {
 	r := &rig{Sandbox: s, tb: tb, home: tb.TempDir()}
 	require.NoError(tb, tools.LinkClients(r.home))
 	return r
+}
+
+// throwawaySandbox has a cluster to itself, so that no run inherits another's backlog.
+func throwawaySandbox(b *testing.B) *sandbox.Sandbox {
+	cluster, err := sandbox.StartCluster(b.Context())
+	require.NoError(b, err)
+	b.Cleanup(cluster.Stop)
+	s, err := cluster.Open(fleet.Options{})
+	require.NoError(b, err)
+	b.Cleanup(s.Close)
+	return s
 }
 
 func (r *rig) stateDir() string { return filepath.Join(r.home, "state") }
@@ -102,23 +114,30 @@ func reportTime(b *testing.B, took time.Duration) {
 	b.ReportMetric(took.Seconds(), "s")
 }
 
-// watchLoad reports how busy the whole machine was, sandbox included. It reports nothing where there is no /proc.
-func watchLoad(b *testing.B) (stop func()) {
-	read := func() (busy, all float64) {
-		proc, err := procfs.NewDefaultFS()
-		if err != nil {
-			return 0, 0
+// watchLoad reports how busy the whole machine was, and the control plane's share. It reports nothing where there is no /proc.
+func watchLoad(b *testing.B, cluster *sandbox.Cluster) (stop func()) {
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		return func() {}
+	}
+	read := func() (busy, all, controlPlane float64) {
+		for _, pid := range cluster.PIDs() {
+			server, err := proc.Proc(pid)
+			require.NoError(b, err)
+			stat, err := server.Stat()
+			require.NoError(b, err)
+			controlPlane += stat.CPUTime()
 		}
 		stat, err := proc.Stat()
 		require.NoError(b, err)
 		cpu := stat.CPUTotal
 		busy = cpu.User + cpu.Nice + cpu.System + cpu.IRQ + cpu.SoftIRQ + cpu.Steal
-		return busy, busy + cpu.Idle + cpu.Iowait
+		return busy, busy + cpu.Idle + cpu.Iowait, controlPlane
 	}
-	busyBefore, allBefore := read()
+	busyBefore, allBefore, controlPlaneBefore := read()
 	return func() {
-		if busy, all := read(); all > allBefore {
-			b.ReportMetric(100*(busy-busyBefore)/(all-allBefore), "%-machine-busy")
-		}
+		busy, all, controlPlane := read()
+		b.ReportMetric(100*(busy-busyBefore)/(all-allBefore), "%-machine-busy")
+		b.ReportMetric(controlPlane-controlPlaneBefore, "control-plane-cpu-s")
 	}
 }

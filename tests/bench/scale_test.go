@@ -43,7 +43,7 @@ func BenchmarkHalveAPool(b *testing.B) {
 	kept := len(nodes) / 2
 	removed := float64(len(nodes) - kept)
 
-	stopWatchingLoad := watchLoad(b)
+	stopWatchingLoad := watchLoad(b, r.Cluster)
 	began := time.Now()
 	ebb := r.start("ebb", "scale", pool, "--to", fmt.Sprint(kept), "--parallel", *parallel, "--yes", "--id", operationID)
 	memory := ebb.peakMemory()
@@ -84,17 +84,6 @@ func reportWithin(b *testing.B, figure, target int, unit string) {
 	if figure >= target {
 		b.Errorf("%d %s, and the target is under %d", figure, unit, target)
 	}
-}
-
-// throwawaySandbox is for a cluster so large that a new one is quicker than wiping it.
-func throwawaySandbox(b *testing.B) *sandbox.Sandbox {
-	cluster, err := sandbox.StartCluster(b.Context())
-	require.NoError(b, err)
-	b.Cleanup(cluster.Stop)
-	s, err := cluster.Open(fleet.Options{})
-	require.NoError(b, err)
-	b.Cleanup(s.Close)
-	return s
 }
 
 // tenPodsEach deals Deployments of 20 replicas round the nodes at random.

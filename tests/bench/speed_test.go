@@ -20,9 +20,10 @@ import (
 	"github.com/ebb-project/ebb/tests/sandbox/tools"
 )
 
-var runs = flag.Int("runs", 3, "how many times ebb does each speed case")
-
-var podTiming = kubelet.Timing{Start: 3 * time.Second, Stop: 500 * time.Millisecond}
+var (
+	runs     = flag.Int("runs", 3, "how many times ebb does each speed case")
+	podStart = flag.Duration("pod-start", 3*time.Second, "how long a pod takes to start in the speed cases")
+)
 
 // race is a cluster that kubectl and ebb each drain from the same start. The first nodes are the ones that go.
 type race struct {
@@ -69,12 +70,12 @@ func BenchmarkEmptyNode(b *testing.B) {
 }
 
 // deployment has one pod on each of the nodes, the default rollout settings, and from three replicas up a budget.
+// The smaller ones, which nothing keeps from losing every pod, have a Service to show it.
 func deployment(name string, on []string) sandbox.Workload {
-	w := sandbox.Workload{Name: name, On: on, Service: corev1.ServiceTypeClusterIP}
 	if len(on) >= 3 {
-		w.MaxUnavailable = "1"
+		return sandbox.Workload{Name: name, On: on, MaxUnavailable: "1"}
 	}
-	return w
+	return sandbox.Workload{Name: name, On: on, Service: corev1.ServiceTypeClusterIP}
 }
 
 func seeded() *rand.Rand { return rand.New(rand.NewPCG(1, 1)) }
@@ -98,10 +99,12 @@ func leastRounds(workloads []sandbox.Workload, drained []string) (rounds int) {
 }
 
 func (c race) run(b *testing.B) {
+	// The control plane shares its cores with what is measured, so it is given memory in exchange.
+	b.Setenv("GOGC", "500")
 	kubectl := map[string]time.Duration{}
 	peer := func(name string, drain func(r *rig, nodes []string) []*job) {
 		b.Run("kubectl-"+name, func(b *testing.B) {
-			r := newRig(b, sandbox.New(b))
+			r := newRig(b, throwawaySandbox(b))
 			r.Watcher.Exempt("all")
 			kubectl[name] = c.lap(b, r, drain).took
 		})
@@ -119,10 +122,11 @@ func (c race) run(b *testing.B) {
 	}
 	for range *runs {
 		b.Run("ebb", func(b *testing.B) {
-			r := newRig(b, sandbox.New(b))
+			r := newRig(b, throwawaySandbox(b))
 			l := c.lap(b, r, func(r *rig, nodes []string) []*job {
 				return []*job{r.start("ebb", append([]string{"drain", "--id", operationID, "--parallel", "100%"}, nodes...)...)}
 			})
+			require.NoError(b, r.Verdict(b.Context()))
 			require.Zero(b, l.gaps, "times that a Service had no endpoint")
 			require.Zero(b, l.repeats, "pods that moved twice")
 			for name, took := range kubectl {
@@ -147,9 +151,10 @@ func (c race) lap(b *testing.B, r *rig, drain func(r *rig, nodes []string) []*jo
 	require.NoError(b, err)
 	workloads, drained := c.workloads(nodes), nodes[:c.drained]
 	require.NoError(b, r.Deploy(b.Context(), workloads...))
-	r.Kubelets.SetTiming(podTiming)
+	require.NoError(b, r.StopPlacing(b.Context()))
+	r.Kubelets.SetTiming(kubelet.Timing{Start: *podStart, Stop: 500 * time.Millisecond})
 
-	stopWatchingLoad := watchLoad(b)
+	stopWatchingLoad := watchLoad(b, r.Cluster)
 	l.began = time.Now()
 	var cpu time.Duration
 	for _, job := range drain(r, drained) {
@@ -161,12 +166,13 @@ func (c race) lap(b *testing.B, r *rig, drain func(r *rig, nodes []string) []*jo
 
 	report, err := r.Watcher.Report(b.Context())
 	require.NoError(b, err)
-	require.Len(b, report.Gaps, len(workloads), "Services that the watcher followed")
+	exposed := slices.DeleteFunc(slices.Clone(workloads), func(w sandbox.Workload) bool { return w.Service == "" })
+	require.Len(b, report.Gaps, len(exposed), "Services that the watcher followed")
 	for _, gaps := range report.Gaps {
 		l.gaps += len(gaps)
 	}
 	l.repeats = total(report.Repeats)
-	limit := time.Duration(leastRounds(workloads, drained)) * podTiming.Start
+	limit := time.Duration(leastRounds(workloads, drained)) * *podStart
 	reportTime(b, l.took)
 	b.ReportMetric(cpu.Seconds(), "cpu-s")
 	b.ReportMetric(float64(l.took)/float64(limit), "x-limit")

@@ -76,6 +76,16 @@ func (c *Cluster) Stop() {
 	_ = os.RemoveAll(c.Dir) // It is a temporary directory.
 }
 
+// PIDs are the process ids of the control plane's running programs.
+func (c *Cluster) PIDs() (pids []int) {
+	for _, server := range c.servers {
+		if !server.Exited() {
+			pids = append(pids, server.Process.Pid)
+		}
+	}
+	return pids
+}
+
 func (c *Cluster) writeCredentials(port int) error {
 	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
 	if err != nil {
@@ -184,7 +194,6 @@ func (c *Cluster) startControllers(ctx context.Context) error {
 	}
 	controllers, err := c.serve("kube-controller-manager", append(common,
 		"--root-ca-file=tls.crt", "--controllers=*,-ttl-controller,-endpoints-controller,-serviceaccount-token-controller",
-		"--concurrent-deployment-syncs=20", "--concurrent-replicaset-syncs=20",
 		// A busy machine must not make nodes look dead. Halted kubelets report themselves instead.
 		"--node-monitor-grace-period=10m", "--node-monitor-period=1s", "--node-eviction-rate=100")...)
 	if err != nil {

@@ -23,6 +23,8 @@ import (
 	"github.com/ebb-project/ebb/tests/sandbox/tools"
 )
 
+const placerName = "sandbox-placer"
+
 // placer is an admission webhook that binds new pods to chosen nodes.
 // It leaves templates alone, so the real scheduler places every replacement.
 type placer struct {
@@ -39,13 +41,18 @@ func (c *Cluster) Place(pods kubelet.Pods, nodes ...string) {
 	c.placer.next[pods] = nodes
 }
 
+// StopPlacing takes the webhook away for good, so that making a pod costs no more than in any cluster.
+func (c *Cluster) StopPlacing(ctx context.Context) error {
+	return c.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Delete(ctx, placerName, metav1.DeleteOptions{})
+}
+
 func startPlacer(ctx context.Context, client kubernetes.Interface) (*placer, error) {
 	p := &placer{next: map[kubelet.Pods][]string{}}
 	p.server = httptest.NewUnstartedServer(p)
 	p.server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	p.server.StartTLS()
 	_, err := client.AdmissionregistrationV1().MutatingWebhookConfigurations().Create(ctx, &registrationv1.MutatingWebhookConfiguration{
-		ObjectMeta: metav1.ObjectMeta{Name: "sandbox-placer"},
+		ObjectMeta: metav1.ObjectMeta{Name: placerName},
 		Webhooks: []registrationv1.MutatingWebhook{{
 			Name: "placer.sandbox.invalid", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(registrationv1.SideEffectClassNoneOnDryRun),
 			ClientConfig: registrationv1.WebhookClientConfig{

@@ -28,6 +28,8 @@ type life struct {
 	uid            types.UID
 	bound, deleted time.Time
 	ip             string
+	// exited keeps the event of the last deletion from prompting another.
+	exited bool
 }
 
 // Running reports whether a pod has neither finished nor been deleted.
@@ -64,11 +66,14 @@ func (k *Kubelets) syncPod(ctx context.Context, t task) error {
 		}
 		return nil
 	case pod.DeletionTimestamp != nil:
+		if life.exited {
+			return nil
+		}
 		grace := time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second
 		if !k.due(t, life.deleted.Add(min(duration(pod, StopDelay, timing.Stop), grace))) {
 			return nil
 		}
-		return k.exit(ctx, pod, life)
+		return k.exit(ctx, t, pod, life)
 	case finished(pod):
 		return nil
 	}
@@ -116,7 +121,7 @@ func (k *Kubelets) run(ctx context.Context, t task, pod *corev1.Pod, l life, sta
 	return nil
 }
 
-func (k *Kubelets) exit(ctx context.Context, pod *corev1.Pod, l life) error {
+func (k *Kubelets) exit(ctx context.Context, t task, pod *corev1.Pod, l life) error {
 	if k.held(Stopping, pod) {
 		return errWaiting
 	}
@@ -124,7 +129,12 @@ func (k *Kubelets) exit(ctx context.Context, pod *corev1.Pod, l life) error {
 		// The object will outlive its containers, so it must say that they ended.
 		return k.setStatus(ctx, pod, corev1.PodFailed, false, l.ip)
 	}
-	return k.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &pod.UID}})
+	err := k.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &pod.UID}})
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	l.exited = err == nil
+	k.lives[t.ObjectName] = l
+	return err
 }
 
 func (k *Kubelets) setStatus(ctx context.Context, pod *corev1.Pod, phase corev1.PodPhase, ready bool, ip string) error {

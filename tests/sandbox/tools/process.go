@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -51,7 +52,7 @@ func Serve(dir, path string, args ...string) (*Process, error) {
 	cmd := exec.Command(path, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
 	// Tests are shorter of CPU than of memory.
-	cmd.Env = []string{"HOME=" + dir, "PATH=" + os.Getenv("PATH"), "GOGC=200", "TEMPORAL_VERSION_CHECK_DISABLED=1"}
+	cmd.Env = []string{"HOME=" + dir, "PATH=" + os.Getenv("PATH"), "GOGC=" + cmp.Or(os.Getenv("GOGC"), "200"), "TEMPORAL_VERSION_CHECK_DISABLED=1"}
 	p, err := Start(cmd)
 	if err != nil {
 		return nil, err
