@@ -22,7 +22,7 @@ const (
 	EntryResumed   EntryType = "resumed"  // By
 	EntryStopping  EntryType = "stopping" // Message; By for a cancel
 	EntryNote      EntryType = "note"     // Message
-	EntryEnded     EntryType = "ended"    // State, Message, Invalid, Blockers, Leftovers
+	EntryEnded     EntryType = "ended"    // State, Message, Invalid, Blockers, Leftovers; By for a cancel
 )
 
 // Entry is one line of an operation's journal. Entries are markers in the workflow's history,

@@ -24,6 +24,22 @@ func TestNothingLiftsABlockerThatHasNoOverride(t *testing.T) {
 	}
 }
 
+func TestASettingOfAnotherKindIsRefused(t *testing.T) {
+	one := []string{"a"}
+	for cause, request := range map[string]operation.Request{
+		// This one would delete a machine under the pods that the selector leaves out.
+		"remove does not take Drain":   {Kind: operation.Remove, Nodes: one, Drain: operation.DrainOptions{PodSelector: "app=x"}},
+		"drain does not take Replace":  {Kind: operation.Drain, Nodes: one, Replace: true},
+		"drain does not take Pools":    {Kind: operation.Drain, Nodes: one, Pools: one},
+		"scale does not take Nodes":    {Kind: operation.Scale, Pools: one, To: new(1), Nodes: one},
+		"scale does not take Min":      {Kind: operation.Scale, Pools: one, To: new(1), Min: 2},
+		"consolidate does not take To": {Kind: operation.Consolidate, Pools: one, To: new(1)},
+		"reconcile does not take Mode": {Kind: operation.Reconcile, Mode: operation.Deallocate},
+	} {
+		require.ErrorContains(t, request.Validate(), cause)
+	}
+}
+
 func FuzzScopedConsentNeverWidens(f *testing.F) {
 	for _, seed := range []string{"downtime=shop/cart", "downtime=", "all=/", "all=/x", "downtime=a/b/c", "=="} {
 		f.Add(seed)

@@ -39,20 +39,23 @@ const (
 
 // Request is the input of every operation.
 type Request struct {
+	// Kind may be left out when starting a workflow, whose type decides it.
 	Kind Kind `json:"kind"`
 	// Cluster is the UID of the cluster's kube-system namespace. If set, no other cluster's worker runs the operation.
 	Cluster string `json:"cluster,omitempty"`
 
-	// Pools are in order of preference.
+	// Pools, for Scale, Consolidate and Reconcile, are in order of preference.
 	Pools []string `json:"pools,omitempty"`
-	// Nodes are node names or machine ids.
+	// Nodes, for Remove and Drain, are node names or machine ids. IgnoreNotFound passes over those that match nothing.
 	Nodes          []string `json:"nodes,omitempty"`
 	IgnoreNotFound bool     `json:"ignoreNotFound,omitempty"`
 	// To is the size that Scale leaves. It is a pointer so that a missing size is never taken for zero.
-	To         *int `json:"to,omitempty"`
+	To *int `json:"to,omitempty"`
+	// Priorities has Scale order the pools by Cluster Autoscaler's priority ConfigMap.
 	Priorities bool `json:"priorities,omitempty"`
-	Replace    bool `json:"replace,omitempty"`
-	Mode       Mode `json:"mode,omitempty"`
+	// Replace has Remove keep the pool's size.
+	Replace bool `json:"replace,omitempty"`
+	Mode    Mode `json:"mode,omitempty"`
 
 	Allow Consents `json:"allow,omitempty"`
 	// MaxRemove caps the machines removed; nil is no cap.
@@ -60,7 +63,8 @@ type Request struct {
 	// Headroom is the percentage of the survivors' CPU and memory that must stay unrequested.
 	Headroom int `json:"headroom,omitempty"`
 	// Min is the size under which Consolidate does not go.
-	Min      int           `json:"min,omitempty"`
+	Min int `json:"min,omitempty"`
+	// Cooldown is how long Consolidate does nothing after the pool grew.
 	Cooldown time.Duration `json:"cooldown,omitempty"`
 
 	// Timeout of zero is no deadline.

@@ -68,8 +68,8 @@ type Result struct {
 	Started    time.Time `json:"started,omitzero"`
 	Deadline   time.Time `json:"deadline,omitzero"`
 	Ended      time.Time `json:"ended,omitzero"`
-	// Cordoned is when the first node was.
-	Cordoned time.Time `json:"-"`
+	// Cordoned is when the first node was cordoned.
+	Cordoned time.Time `json:"cordoned,omitzero"`
 
 	Plan     *Plan     `json:"plan,omitempty"`
 	Supplies []Supply  `json:"supplies,omitempty"`

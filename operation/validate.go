@@ -16,15 +16,17 @@ func (r Request) Validate() error {
 			return err
 		}
 	}
-	return cmp.Or(r.validateSubject(), r.validateSettings(), parallelErr)
+	return cmp.Or(r.validateSubject(), r.validateFields(), r.validateSettings(), parallelErr)
 }
 
 func (r Request) validateSubject() error {
 	switch {
 	case !slices.Contains([]Kind{Scale, Remove, Drain, Consolidate, Reconcile}, r.Kind):
 		return fmt.Errorf("%q is not a kind of operation", r.Kind)
-	case r.Kind == Scale && len(r.Pools) == 0, r.Kind == Consolidate && len(r.Pools) != 1:
+	case (r.Kind == Scale || r.Kind == Consolidate) && len(r.Pools) == 0:
 		return fmt.Errorf("%s needs a pool: `ebb pools` lists them", r.Kind)
+	case r.Kind == Consolidate && len(r.Pools) > 1:
+		return errors.New("consolidate takes one pool: run it once for each")
 	case r.Kind == Scale && r.To == nil:
 		return errors.New("scale needs a size: add --to N")
 	case r.Kind == Scale && *r.To < 0:
@@ -39,6 +41,30 @@ func (r Request) validateSubject() error {
 		return fmt.Errorf("%d pools are more than the %d that one operation takes", len(r.Pools), MaxPools)
 	case len(r.Nodes) > MaxNodes:
 		return fmt.Errorf("%d nodes are more than the %d that one operation takes: split them", len(r.Nodes), MaxNodes)
+	}
+	return nil
+}
+
+// validateFields refuses a field that would change what goes, or seem to, in a kind that it is not meant for.
+// The command line has no flag for any such.
+func (r Request) validateFields() error {
+	for _, field := range []struct {
+		name  string
+		set   bool
+		kinds []Kind
+	}{
+		{"Pools", len(r.Pools) > 0, []Kind{Scale, Consolidate, Reconcile}},
+		{"Nodes", len(r.Nodes) > 0, []Kind{Remove, Drain}},
+		{"To", r.To != nil, []Kind{Scale}},
+		{"Priorities", r.Priorities, []Kind{Scale}},
+		{"Replace", r.Replace, []Kind{Remove}},
+		{"Mode", r.Mode != "", []Kind{Scale, Remove, Consolidate}},
+		{"Min", r.Min != 0, []Kind{Consolidate}},
+		{"Drain", r.Drain != DrainOptions{}, []Kind{Drain}},
+	} {
+		if field.set && !slices.Contains(field.kinds, r.Kind) {
+			return fmt.Errorf("%s does not take %s, which is for %v: leave it out", r.Kind, field.name, field.kinds)
+		}
 	}
 	return nil
 }
