@@ -32,7 +32,8 @@ func (p *Printer) Plan(r operation.Result) {
 		if plan.Omitted > 0 {
 			g.line(indent, faint.of(fmt.Sprintf("and %d more, blocking or allowed, that are not listed", plan.Omitted)))
 		}
-		if plan.Idle != "" {
+		// Except in a dry run, the result says this.
+		if plan.Idle != "" && r.State == operation.Planned {
 			g.section(good.of("Nothing to do:"), plain.of(plan.Idle))
 		}
 		g.WriteByte('\n')

@@ -104,6 +104,19 @@ func TestExports(t *testing.T) {
 	golden(t, "slack", Slack(resultOf(cancelled()[:3]))+"\n\n"+Slack(resultOf(fallback()))+"\n")
 }
 
+func TestNothingToDoIsSaidOnce(t *testing.T) {
+	const why = "web already has 2 machines"
+	planned := []operation.Entry{requested(), {Type: operation.EntryPlanned, Plan: &operation.Plan{Idle: why}}}
+	var run, dryRun strings.Builder
+	outcome(append(planned, operation.Entry{Type: operation.EntryEnded, State: operation.Succeeded, Message: "nothing to do: " + why}))(New(&run))
+	require.Equal(t, 1, strings.Count(run.String(), why))
+
+	r := resultOf(planned)
+	r.State = operation.Planned
+	New(&dryRun).Plan(r)
+	require.Contains(t, dryRun.String(), why)
+}
+
 func TestALongListKeepsTheStuckNode(t *testing.T) {
 	var out strings.Builder
 	New(&out).Result(large(), at(100))
@@ -152,12 +165,13 @@ func TestLiveViewErasesItself(t *testing.T) {
 
 func TestConcurrentUpdatesPrintAWaitOnce(t *testing.T) {
 	var out strings.Builder
-	f := New(&out).Follow()
+	p := New(&out)
+	f := p.Follow()
 	var group sync.WaitGroup
 	for range 20 {
 		group.Go(func() {
 			f.Update(moving(7, budgetWait), at(100))
-			f.Notice("notice")
+			p.Notice("notice")
 		})
 	}
 	group.Wait()
