@@ -28,7 +28,11 @@ func (s Service) serveHTTP(ctx context.Context, metrics *metrics) (stop func(), 
 	mux.Handle("GET /healthz", probe(func(context.Context) error { return nil }))
 	mux.Handle("GET /readyz", probe(s.ready))
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: probeTimeout}
-	go func() { s.Log.Debug("stopped listening", "cause", server.Serve(listener)) }()
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			s.Log.Error("stopped serving health and metrics", "error", err)
+		}
+	}()
 	s.Log.Info("serving health and metrics", "address", listener.Addr().String())
 	return func() { _ = server.Close() }, nil
 }

@@ -3,13 +3,12 @@ package worker
 import (
 	"context"
 	"log/slog"
-	"strings"
 	"time"
 
 	"go.temporal.io/api/workflowservice/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ebb-project/ebb/activities"
-	"github.com/ebb-project/ebb/internal/cloud"
 	"github.com/ebb-project/ebb/internal/engine"
 	"github.com/ebb-project/ebb/internal/kube"
 	"github.com/ebb-project/ebb/internal/report"
@@ -75,12 +74,11 @@ func (s Service) adoptOrphans(ctx context.Context, steps *activities.Activities,
 			stop()
 		}
 	}()
-	for ctx.Err() == nil {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if err := s.adopt(ctx, adopted, steps, observe); err != nil && ctx.Err() == nil {
 			s.Log.Warn("could not look for interrupted operations", "error", err)
 		}
-		_ = cloud.Sleep(ctx, 3*time.Second) // The loop's condition sees the error.
-	}
+	}, 3*time.Second)
 }
 
 func (s Service) adopt(ctx context.Context, adopted map[string]func(), steps *activities.Activities, observe workflows.Observer) error {
@@ -92,7 +90,7 @@ func (s Service) adopt(ctx context.Context, adopted map[string]func(), steps *ac
 	for _, execution := range listed.GetExecutions() {
 		queue := execution.GetTaskQueue()
 		running[queue] = true
-		if adopted[queue] != nil || !strings.HasPrefix(queue, OwnQueue(s.Cluster.UID, "")) {
+		if adopted[queue] != nil || OwnQueueCluster(queue) != s.Cluster.UID {
 			continue
 		}
 		served, err := s.Engine.Served(ctx, queue)

@@ -5,6 +5,7 @@ package worker
 import (
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -42,6 +43,15 @@ func NewActivities(cluster *kube.Cluster, temporal *engine.Engine, observe cloud
 
 // OwnQueue is the task queue of an operation that a command runs by itself, so that it takes on no other.
 func OwnQueue(cluster, id string) string { return workflows.ClusterQueue(cluster) + "/" + id }
+
+// OwnQueueCluster gives the cluster that OwnQueue made a queue for. It is empty for any other queue.
+func OwnQueueCluster(queue string) string {
+	rest, ebbs := strings.CutPrefix(queue, workflows.ClusterQueue(""))
+	if cluster, _, own := strings.Cut(rest, "/"); ebbs && own {
+		return cluster
+	}
+	return ""
+}
 
 // Start serves one task queue until stop is called. observe may be nil.
 func Start(temporal *engine.Engine, steps *activities.Activities, queue string, observe workflows.Observer) (stop func(), err error) {
