@@ -17,8 +17,8 @@ import (
 func (a *app) auditCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit",
-		Short: "Export past operations, the oldest first, as JSON Lines or CSV",
-		Long: `Export past operations, the oldest first, as JSON Lines or CSV. Refusals and skipped runs are included.
+		Short: "Export past operations, the oldest first, as JSON Lines, CSV or a JSON array",
+		Long: `Export past operations, the oldest first, as JSON Lines, CSV or a JSON array. Refusals and skipped runs are included.
 
 A TIME is a date (2026-12-01, from midnight UTC), an RFC 3339 time, or an age such as 36h or 30d.`,
 		Example: "  ebb audit --since 30d --pool web -o csv > web.csv",
@@ -43,10 +43,14 @@ A TIME is a date (2026-12-01, from midnight UTC), an RFC 3339 time, or an age su
 				records = append(records, op.Record)
 			}
 		}
-		if a.output == formatCSV {
+		switch a.output {
+		case formatCSV:
 			return report.AuditCSV(a.stdout, records)
+		case formatJSON:
+			return report.AuditJSON(a.stdout, records)
+		default:
+			return report.AuditJSONL(a.stdout, records)
 		}
-		return report.AuditJSONL(a.stdout, records)
 	}))
 	return a.withOutput(cmd, formatJSONL, formatCSV, formatJSON)
 }

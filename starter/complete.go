@@ -58,9 +58,7 @@ func nodeNames(ctx context.Context, s *session) (found []string, err error) {
 
 func operationIDs(ctx context.Context, s *session) ([]string, error) { return ids(s.find(ctx, "", 50)) }
 
-func runningIDs(ctx context.Context, s *session) ([]string, error) {
-	return ids(s.find(ctx, onlyRunning, 50))
-}
+func runningIDs(ctx context.Context, s *session) ([]string, error) { return ids(s.running(ctx)) }
 
 func ids(ops []*record, err error) (found []string, _ error) {
 	for _, op := range ops {

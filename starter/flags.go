@@ -48,6 +48,10 @@ func (b *binder) finish(args []string) (invocation, error) {
 	if b.Changed("id") && !namePattern.MatchString(b.id) {
 		return b.invocation, fmt.Errorf("--id %q is not a usable name: %s", b.id, nameRule)
 	}
+	// An unset shell variable must not delete machines that were to be parked.
+	if b.Changed("mode") && b.request.Mode == "" {
+		return b.invocation, errors.New("--mode is empty: use delete or deallocate")
+	}
 	return b.invocation, b.request.Validate()
 }
 
@@ -110,8 +114,6 @@ func consolidateFlags(b *binder) {
 	b.IntVar(&b.request.Min, "min", 0, "leave at least `N` machines")
 	b.DurationVar(&b.request.Cooldown, "cooldown", operation.DefaultCooldown, "do nothing for this long after the pool grew")
 }
-
-func reconcileFlags(b *binder) { dryRunFlag(b) }
 
 func drainFlags(b *binder) {
 	movingFlags(b)

@@ -1,26 +1,23 @@
 package starter
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
 	historypb "go.temporal.io/api/history/v1"
 	"go.temporal.io/api/serviceerror"
+	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/ebb-project/ebb/internal/cloud"
-	"github.com/ebb-project/ebb/internal/report"
 	"github.com/ebb-project/ebb/operation"
-	"github.com/ebb-project/ebb/workflows"
+	"github.com/ebb-project/ebb/worker"
 )
 
 const (
 	refreshEvery     = 250 * time.Millisecond
+	reconnectEvery   = time.Second
 	checkWorkerEvery = 5 * time.Second
 )
 
@@ -42,9 +39,9 @@ func (s *session) events(ctx context.Context, id, run string) (<-chan *historypb
 		return nil
 	}
 	go func() {
-		fatal <- cloud.Poll(ctx, refreshEvery, 5*time.Second, func() (bool, error) {
+		fatal <- wait.PollUntilContextCancel(ctx, reconnectEvery, true, func(context.Context) (bool, error) {
 			err := stream()
-			if errors.As(err, new(*serviceerror.NotFound)) || errors.As(err, new(*serviceerror.FailedPrecondition)) || errors.As(err, new(*serviceerror.PermissionDenied)) {
+			if notFound(err) || errors.As(err, new(*serviceerror.FailedPrecondition)) || errors.As(err, new(*serviceerror.PermissionDenied)) {
 				return true, err
 			}
 			return err == nil, nil
@@ -90,12 +87,14 @@ func (s *session) follow(ctx context.Context, op *record, next func(operation.En
 		case <-checkWorker:
 			if now := s.trouble(ctx, op); now != trouble && ctx.Err() == nil {
 				if trouble = now; now != "" {
-					view.Notice(now)
+					s.errs.Notice(now)
 				}
 			}
 		}
 	}
 }
+
+func toTheEnd(operation.Entry) bool { return false }
 
 // trouble says why a running operation is not advancing, if the cause lies outside it.
 func (s *session) trouble(ctx context.Context, op *record) string {
@@ -109,81 +108,8 @@ func (s *session) trouble(ctx context.Context, op *record) string {
 		return "cannot reach Temporal; still trying"
 	case served:
 		return ""
-	case strings.Contains(op.queue, "/"):
+	case worker.OwnQueueCluster(op.queue) != "":
 		return fmt.Sprintf("no worker is polling, as its command was interrupted: repeat the command or start `ebb worker` to go on, or run `ebb cancel %s`", op.Result.ID)
 	}
 	return "no worker is polling, so it waits: start `ebb worker`"
-}
-
-// drive follows an operation as its owner: it shows the plan, gets approval, and turns Ctrl-C into a cancel.
-func (s *session) drive(ctx context.Context, op *record, request operation.Request) error {
-	id, run := op.Result.ID, op.run
-	send := func(signal string) {
-		if err := s.engine.Client.SignalWorkflow(s.insisted, id, run, signal, request.By); err != nil && s.insisted.Err() == nil {
-			s.errs.Error(fmt.Errorf("could not %s %s: %w", signal, id, err))
-		}
-	}
-	defer context.AfterFunc(ctx, func() {
-		s.errs.Notice("cancelling and rolling back; a second Ctrl-C leaves at once")
-		send(workflows.SignalCancel)
-	})()
-
-	// A person who is asked must see the plan, wherever the results go.
-	plans := s.out
-	if s.output == formatJSON || (s.interactive && !request.Approved && request.Kind != operation.Drain) {
-		plans = s.errs
-	}
-	react := func(planned bool) {
-		if planned {
-			plans.Plan(op.Result)
-		}
-		if op.Result.State == operation.AwaitingApproval {
-			go func() { send(s.decide(request)) }()
-		}
-	}
-	react(op.Result.Plan != nil && !op.Result.State.Final())
-	err := s.follow(s.insisted, op, func(entry operation.Entry) bool {
-		if entry.Type == operation.EntryPlanned || entry.Type == operation.EntryAwaiting {
-			react(entry.Type == operation.EntryPlanned)
-		}
-		return false
-	})
-	if s.insisted.Err() != nil {
-		return exitError{exitFailed, fmt.Errorf("left %s unfinished: `ebb cancel %[1]s` resumes and finishes its rollback", id)}
-	}
-	if err != nil {
-		return exitError{exitFailed, fmt.Errorf("lost sight of %s: %w", id, err)}
-	}
-	return s.conclude(op.Result)
-}
-
-// decide gives the signal that answers a request for approval.
-func (s *session) decide(request operation.Request) string {
-	if request.Approved {
-		return workflows.SignalApprove
-	}
-	_, _ = fmt.Fprint(s.stderr, "Go ahead? [y/N] ")
-	// End of input is a no, like any other answer.
-	answer, _ := bufio.NewReader(s.stdin).ReadString('\n')
-	if slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
-		return workflows.SignalApprove
-	}
-	return workflows.SignalCancel
-}
-
-// conclude prints a final result, and gives its exit code.
-func (s *session) conclude(result operation.Result) error {
-	neverBegan := result.Plan == nil && result.State != operation.Cancelled
-	if neverBegan {
-		s.errs.Error(errors.New(result.Message))
-	}
-	switch {
-	case s.output == formatJSON:
-		if err := report.JSON(s.stdout, result); err != nil {
-			return err
-		}
-	case !neverBegan:
-		s.out.Result(result, time.Now())
-	}
-	return exitFor(result)
 }

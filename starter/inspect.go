@@ -1,16 +1,16 @@
 package starter
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	"go.temporal.io/sdk/client"
 
 	"github.com/ebb-project/ebb/activities"
-	"github.com/ebb-project/ebb/operation"
+	"github.com/ebb-project/ebb/worker"
+	"github.com/ebb-project/ebb/workflows"
 )
 
 func (a *app) poolsCommand() *cobra.Command {
@@ -49,70 +49,25 @@ func (a *app) explainCommand() *cobra.Command {
 	})
 }
 
-func (a *app) doctorCommand() *cobra.Command {
-	return a.withOutput(&cobra.Command{
-		Use:     "doctor",
-		Short:   "Check Temporal, workers, permissions, cloud access and autoscalers, changing nothing",
-		Example: "  ebb doctor\n\n  # Check what the workers can do, with their credentials\n  ebb doctor --target prod",
-		Args:    cobra.NoArgs,
-		RunE: run(a.session(func(ctx context.Context, s *session, _ []string) error {
-			answer, err := s.inspect(ctx, activities.Question{Doctor: true})
-			if err != nil {
-				answer.Checks = []operation.Check{operation.FailedCheck("cluster", errors.New(activities.Message(err)), "mend that, and run `ebb doctor` again to check permissions and the cloud")}
-			}
-			checks := append(s.checkTemporal(ctx), answer.Checks...)
-			if err := show(a, checks, a.out.Checks); err != nil {
-				return err
-			}
-			if slices.ContainsFunc(checks, func(c operation.Check) bool { return c.Status == operation.CheckFailed }) {
-				return exitError{code: exitFailed}
-			}
-			return nil
-		})),
-	})
-}
-
-func (s *session) checkTemporal(ctx context.Context) []operation.Check {
-	if err := s.openEngineIfAny(ctx); err != nil {
-		return []operation.Check{operation.FailedCheck("temporal", err, "check TEMPORAL_ADDRESS and its credentials, or for the embedded engine EBB_STATE_DIR")}
+// inspect reads cluster and cloud: here, or with --target through a worker.
+func (s *session) inspect(ctx context.Context, question activities.Question) (answer activities.Answer, err error) {
+	if err := s.reachCluster(ctx); err != nil {
+		return answer, err
 	}
-	if s.engine == nil {
-		return []operation.Check{{Name: "temporal", Status: operation.CheckOK, Detail: "embedded; the first operation creates its database"}, noWorkerNeeded}
+	if s.cluster != nil {
+		return worker.NewActivities(s.cluster, s.engine, nil).Inspect(ctx, question)
 	}
-	if s.engine.Embedded {
-		return []operation.Check{{Name: "temporal", Status: operation.CheckOK, Detail: "embedded"}, s.checkWorkers(ctx)}
+	if err := s.openEngine(ctx); err != nil {
+		return answer, err
 	}
-	reached := operation.Check{Name: "temporal", Status: operation.CheckOK, Detail: s.engine.Address + ", namespace " + s.engine.Namespace}
-	return []operation.Check{reached, s.checkRetention(ctx), s.checkWorkers(ctx)}
-}
-
-var noWorkerNeeded = operation.Check{Name: "workers", Status: operation.CheckOK, Detail: "none runs; commands run their own operations, while schedules and --detach need `ebb worker`"}
-
-func (s *session) checkWorkers(ctx context.Context) operation.Check {
-	if s.cluster == nil && s.target == "" {
-		return operation.Check{Name: "workers", Status: operation.CheckWarning, Detail: "not checked, as the cluster is unknown", Fix: "mend the cluster check first"}
+	if served, err := s.engine.Served(ctx, s.queue()); err != nil || !served {
+		return answer, cmp.Or(err, s.noWorker())
 	}
-	switch served, err := s.engine.Served(ctx, s.queue()); {
-	case err != nil:
-		return operation.FailedCheck("workers", err, "allow describing task queues in the namespace")
-	case served:
-		return operation.Check{Name: "workers", Status: operation.CheckOK, Detail: "polling " + s.queue()}
-	case s.engine.Embedded && s.target == "":
-		return noWorkerNeeded
-	}
-	return operation.FailedCheck("workers", s.noWorker(), "give the worker the same Temporal settings, cluster and --target as this command")
-}
-
-func (s *session) checkRetention(ctx context.Context) operation.Check {
-	const day, wanted = 24 * time.Hour, 90
-	retention, err := s.engine.Retention(ctx)
+	options := client.StartWorkflowOptions{ID: newID("inspect"), TaskQueue: s.queue(), WorkflowExecutionTimeout: 2 * time.Minute, StaticSummary: "A reading that changes nothing"}
+	reading, err := s.engine.Client.ExecuteWorkflow(ctx, options, workflows.InspectName, question)
 	if err != nil {
-		return operation.FailedCheck("retention", err, "allow describing the namespace")
+		return answer, err
 	}
-	check := operation.Check{Name: "retention", Status: operation.CheckOK, Detail: fmt.Sprintf("days for which a history is kept: %.4g", retention.Hours()/day.Hours())}
-	if retention < wanted*day {
-		check.Status = operation.CheckWarning
-		check.Fix = fmt.Sprintf("run `temporal operator namespace update --retention %dd`, or export `ebb audit` more often than that", wanted)
-	}
-	return check
+	err = reading.Get(ctx, &answer)
+	return answer, err
 }

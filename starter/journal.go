@@ -93,20 +93,26 @@ func (s *session) read(ctx context.Context, id, run string) (*record, error) {
 	return op, nil
 }
 
+func notFound(err error) bool { return errors.As(err, new(*serviceerror.NotFound)) }
+
 // named reads the operation that a person named.
 func (s *session) named(ctx context.Context, id string) (*record, error) {
 	if err := s.openEngineIfAny(ctx); err != nil {
 		return nil, err
 	}
 	if s.engine != nil && id != "" {
-		if op, err := s.read(ctx, id, ""); !errors.As(err, new(*serviceerror.NotFound)) {
+		if op, err := s.read(ctx, id, ""); !notFound(err) {
 			return op, err
 		}
 	}
 	return nil, usagef("no operation is called %q: `ebb list` shows those of this engine", id)
 }
 
-const onlyRunning = "ExecutionStatus = 'Running'"
+// running asks the histories too, since Temporal's index goes on listing an operation for a while after its end.
+func (s *session) running(ctx context.Context) ([]*record, error) {
+	found, err := s.find(ctx, "ExecutionStatus = 'Running'", 0)
+	return slices.DeleteFunc(found, func(op *record) bool { return op.Result.State.Final() }), err
+}
 
 // find reads the operations that meet a visibility condition, the newest first. A limit of zero is none.
 func (s *session) find(ctx context.Context, condition string, limit int) ([]*record, error) {
@@ -140,9 +146,13 @@ func (s *session) find(ctx context.Context, condition string, limit int) ([]*rec
 		whole, err := s.read(ctx, op.Result.ID, op.run)
 		if err == nil {
 			*op = *whole
+		} else if !notFound(err) {
+			return err
 		}
-		return err
+		return nil
 	})
+	// The index also outlasts a history that has expired.
+	found = slices.DeleteFunc(found, func(op *record) bool { return op.seen == 0 })
 	slices.SortStableFunc(found, func(a, b *record) int { return b.Result.Started.Compare(a.Result.Started) })
 	return found, err
 }

@@ -17,6 +17,10 @@ type invocation struct {
 	detach  bool
 }
 
+func needsApproval(request operation.Request) bool {
+	return !request.Approved && request.Kind != operation.Drain
+}
+
 // operationCommands builds the commands that start an operation. Each hands its valid invocation to handle.
 func (a *app) operationCommands(handle func(context.Context, invocation) error) []*cobra.Command {
 	return []*cobra.Command{
@@ -49,6 +53,7 @@ Several pools are an order of preference and N is their total: ebb grows from th
 		a.operationCommand(operation.Drain, handle, drainFlags, &cobra.Command{
 			Use:   "drain NODE...",
 			Short: "Move the pods off nodes and leave them cordoned, on any cluster",
+			Long:  "Move the pods off nodes and leave them cordoned, on any cluster. It never waits for approval, so it needs no --yes.",
 			Example: `  ebb drain worker-3
   kubectl ebb drain -l topology.kubernetes.io/zone=eu-west-1a --delete-emptydir-data`,
 			ValidArgsFunction: a.complete(nodeNames),
@@ -59,7 +64,7 @@ Several pools are an order of preference and N is their total: ebb grows from th
 			Example:           `  ebb consolidate web --min 2 --headroom 20`,
 			ValidArgsFunction: a.complete(poolNames),
 		}),
-		a.operationCommand(operation.Reconcile, handle, reconcileFlags, &cobra.Command{
+		a.operationCommand(operation.Reconcile, handle, dryRunFlag, &cobra.Command{
 			Use:   "reconcile [POOL...]",
 			Short: "Repair what clouds, crashes and people left behind",
 			Example: `  # Only look

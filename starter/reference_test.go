@@ -20,7 +20,7 @@ func TestCommandReferenceIsCurrent(t *testing.T) {
 	root := new(app).rootCommand()
 	var page bytes.Buffer
 	fmt.Fprintf(&page, "# Commands\n\nGenerated from the commands by `go test ./starter -update`.\n\n%s\n\n", root.Long)
-	fmt.Fprintf(&page, "`ebb completion bash|zsh|fish` prints shell completion. Every command takes:\n\n```\n%s```\n", root.PersistentFlags().FlagUsages())
+	fmt.Fprintf(&page, "`ebb completion bash|zsh|fish|powershell` prints shell completion. Every command takes:\n\n```\n%s```\n", root.PersistentFlags().FlagUsages())
 	describeCommands(t, &page, root)
 
 	if *update {

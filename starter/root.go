@@ -100,6 +100,13 @@ Exit codes: 0 done or nothing to do; 1 failed, partial or cancelled; 2 bad usage
 		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			// An empty target, as from an unset shell variable, must not fall back to the kubeconfig's cluster.
+			if cmd.Flags().Changed("target") && !namePattern.MatchString(a.target) {
+				return usagef("--target %q is not a usable name: %s", a.target, nameRule)
+			}
+			return nil
+		},
 	}
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)

@@ -1,19 +1,14 @@
 package starter
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"os"
 	"os/user"
 	"regexp"
-	"strings"
 	"time"
 
-	"go.temporal.io/sdk/client"
-
-	"github.com/ebb-project/ebb/activities"
 	"github.com/ebb-project/ebb/internal/engine"
 	"github.com/ebb-project/ebb/internal/kube"
 	"github.com/ebb-project/ebb/operation"
@@ -40,9 +35,6 @@ type session struct {
 // session runs a command with its connections, and closes them afterwards.
 func (a *app) session(command func(ctx context.Context, s *session, args []string) error) func(context.Context, []string) error {
 	return func(ctx context.Context, args []string) error {
-		if a.target != "" && !namePattern.MatchString(a.target) {
-			return usagef("--target %q is not a usable name: %s", a.target, nameRule)
-		}
 		s := &session{app: a}
 		defer s.close(ctx)
 		return command(ctx, s, args)
@@ -85,6 +77,9 @@ func (s *session) openEngine(ctx context.Context) (err error) {
 
 // openEngineIfAny leaves s.engine nil rather than create an embedded database only to read it.
 func (s *session) openEngineIfAny(ctx context.Context) error {
+	if s.engine != nil {
+		return nil
+	}
 	if exists, err := engine.Exists(s.engineOptions()); err != nil || !exists {
 		return err
 	}
@@ -109,8 +104,11 @@ func (s *session) queue() string {
 
 // canServe reports whether a queue is one that a command of this cluster made for its own operation.
 func (s *session) canServe(queue string) bool {
-	return s.cluster != nil && strings.HasPrefix(queue, worker.OwnQueue(s.cluster.UID, ""))
+	return s.cluster != nil && worker.OwnQueueCluster(queue) == s.cluster.UID
 }
+
+// owns reports whether a queue is this cluster's or target's, shared or not.
+func (s *session) owns(queue string) bool { return queue == s.queue() || s.canServe(queue) }
 
 // serve runs a worker for one operation's own queue, until the command ends.
 func (s *session) serve(queue string) error {
@@ -150,27 +148,4 @@ func localUser() string {
 	// A machine with no name still has a user.
 	host, _ := os.Hostname()
 	return name + "@" + host
-}
-
-// inspect reads cluster and cloud: here, or with --target through a worker.
-func (s *session) inspect(ctx context.Context, question activities.Question) (answer activities.Answer, err error) {
-	if err := s.reachCluster(ctx); err != nil {
-		return answer, err
-	}
-	if s.cluster != nil {
-		return worker.NewActivities(s.cluster, s.engine, nil).Inspect(ctx, question)
-	}
-	if err := s.openEngine(ctx); err != nil {
-		return answer, err
-	}
-	if served, err := s.engine.Served(ctx, s.queue()); err != nil || !served {
-		return answer, cmp.Or(err, s.noWorker())
-	}
-	options := client.StartWorkflowOptions{ID: newID("inspect"), TaskQueue: s.queue(), WorkflowExecutionTimeout: 2 * time.Minute, StaticSummary: "A reading that changes nothing"}
-	reading, err := s.engine.Client.ExecuteWorkflow(ctx, options, workflows.InspectName, question)
-	if err != nil {
-		return answer, err
-	}
-	err = reading.Get(ctx, &answer)
-	return answer, err
 }

@@ -48,10 +48,12 @@ func (a *app) statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		trouble := s.trouble(ctx, op)
 		if *watch {
-			if err := s.follow(ctx, op, func(operation.Entry) bool { return false }); err != nil {
+			if err := s.follow(ctx, op, toTheEnd); err != nil {
 				return err
+			}
+			if a.output != formatJSON {
+				a.planIfTelling(op.Result)
 			}
 			return s.conclude(op.Result)
 		}
@@ -59,15 +61,20 @@ func (a *app) statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		result.Message = cmp.Or(trouble, result.Message)
+		result.Message = cmp.Or(s.trouble(ctx, op), result.Message)
 		return show(a, result, func(result operation.Result) {
-			if result.Plan != nil && (len(result.Plan.Blockers)+len(result.Findings) > 0 || result.State == operation.AwaitingApproval) {
-				a.out.Plan(result)
-			}
+			a.planIfTelling(result)
 			a.out.Result(result, time.Now())
 		})
 	}))
 	return a.withOutput(cmd)
+}
+
+// planIfTelling prints the plan where it says what the result does not: blockers, findings, or what is to be approved.
+func (a *app) planIfTelling(result operation.Result) {
+	if result.Plan != nil && (len(result.Plan.Blockers)+len(result.Findings) > 0 || result.State == operation.AwaitingApproval) {
+		a.out.Plan(result)
+	}
 }
 
 func (a *app) historyCommand() *cobra.Command {

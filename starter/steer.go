@@ -2,16 +2,10 @@ package starter
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
-	"go.temporal.io/api/serviceerror"
 
-	"github.com/ebb-project/ebb/activities"
-	"github.com/ebb-project/ebb/internal/mark"
 	"github.com/ebb-project/ebb/operation"
 	"github.com/ebb-project/ebb/workflows"
 )
@@ -61,21 +55,21 @@ func (a *app) approveCommand() *cobra.Command {
 	return a.steerCommand(&cobra.Command{
 		Use: "approve ID", Short: "Approve the plan of an operation that is waiting",
 		Example: "  ebb status scale-web-7k2f\n  ebb approve scale-web-7k2f",
-	}, approving.send, "", nil)
+	}, approving.command, "", nil)
 }
 
 func (a *app) pauseCommand() *cobra.Command {
 	return a.steerCommand(&cobra.Command{
 		Use: "pause ID", Short: "Stop evicting and removing, and keep everything as it is",
 		Example: "  ebb pause scale-web-7k2f",
-	}, pausing.send, "", nil)
+	}, pausing.command, "", nil)
 }
 
 func (a *app) resumeCommand() *cobra.Command {
 	return a.steerCommand(&cobra.Command{
 		Use: "resume ID | --all", Short: "Let a paused operation go on",
 		Example: "  ebb resume scale-web-7k2f\n  ebb resume --all",
-	}, resuming.send, "restart the schedules that cancel --all paused", (*session).resumeAll)
+	}, resuming.command, "restart the schedules that cancel --all paused", (*session).resumeAll)
 }
 
 func (a *app) cancelCommand() *cobra.Command {
@@ -85,7 +79,22 @@ func (a *app) cancelCommand() *cobra.Command {
 	}, (*session).cancelOne, "cancel every operation on the cluster, and pause its scale and consolidate schedules", (*session).cancelAll)
 }
 
-func (how steering) send(s *session, ctx context.Context, op *record) error {
+// command sends the signal, and says what has come of it.
+func (how steering) command(s *session, ctx context.Context, op *record) error {
+	if err := s.steer(ctx, op, how); err != nil {
+		return err
+	}
+	s.out.Notice(op.Result.ID + " " + how.outcome)
+	for _, node := range op.Result.Nodes {
+		if how == pausing && node.State == operation.NodeRemoving {
+			s.out.Notice(node.Label() + " is empty, and the cloud may already have been told to remove it, which cannot be taken back")
+		}
+	}
+	return nil
+}
+
+// steer returns once the operation has confirmed the signal.
+func (s *session) steer(ctx context.Context, op *record, how steering) error {
 	id := op.Result.ID
 	if op.Result.Plan == nil && s.trouble(ctx, op) == "" {
 		// Until it has planned, an operation has not decided whether to ask.
@@ -116,12 +125,6 @@ func (how steering) send(s *session, ctx context.Context, op *record) error {
 	if op.Result.State.Final() {
 		return fmt.Errorf("%s ended first, as %s", id, op.Result.State)
 	}
-	s.out.Notice(id + " " + how.outcome)
-	for _, node := range op.Result.Nodes {
-		if how == pausing && node.State == operation.NodeRemoving {
-			s.out.Notice(node.Label() + " is empty, and the cloud may already have been told to remove it, which cannot be taken back")
-		}
-	}
 	return nil
 }
 
@@ -130,88 +133,4 @@ func (s *session) identityFor(ctx context.Context, op *record) operation.Identit
 	by := s.identity(ctx)
 	by.Verified = by.Verified && s.cluster.UID == op.request.Cluster
 	return by
-}
-
-func (s *session) cancelOne(ctx context.Context, op *record) error {
-	return s.cancel(ctx, []*record{op})
-}
-
-// cancel signals every operation before it waits for any rollback.
-func (s *session) cancel(ctx context.Context, ops []*record) error {
-	for _, op := range ops {
-		err := s.engine.Client.SignalWorkflow(ctx, op.Result.ID, op.run, workflows.SignalCancel, s.identityFor(ctx, op))
-		if err != nil && !errors.As(err, new(*serviceerror.NotFound)) {
-			return err
-		}
-	}
-	var failures []error
-	for _, op := range ops {
-		failures = append(failures, s.awaitRollback(ctx, op))
-	}
-	return errors.Join(failures...)
-}
-
-func (s *session) awaitRollback(ctx context.Context, op *record) error {
-	if trouble := s.trouble(ctx, op); trouble != "" {
-		if !s.canServe(op.queue) {
-			return fmt.Errorf("the cancel of %s is recorded but not confirmed: %s", op.Result.ID, trouble)
-		}
-		if err := s.serve(op.queue); err != nil {
-			return err
-		}
-	}
-	if err := s.follow(ctx, op, func(operation.Entry) bool { return false }); err != nil {
-		return err
-	}
-	s.out.Result(op.Result, time.Now())
-	if len(op.Result.Leftovers) > 0 {
-		return fmt.Errorf("%s could not undo everything", op.Result.ID)
-	}
-	return nil
-}
-
-// cancelAll pauses the schedules first, so that none starts another operation meanwhile.
-func (s *session) cancelAll(ctx context.Context) error {
-	if err := s.connect(ctx); err != nil {
-		return err
-	}
-	pauseErr := s.pauseSchedules(ctx)
-	locks, locksErr := s.locks(ctx)
-	running, err := s.find(ctx, onlyRunning, 0)
-	if err != nil {
-		return err
-	}
-	running = slices.DeleteFunc(running, func(op *record) bool {
-		holdsLock := slices.ContainsFunc(locks.Holders, func(h mark.Holder) bool { return h.Run == op.run })
-		sameCluster := locks.Cluster != "" && op.request.Cluster == locks.Cluster
-		return !holdsLock && !sameCluster && op.queue != s.queue() && !s.canServe(op.queue)
-	})
-	if len(running) == 0 {
-		s.out.Notice("no operation of this engine is running")
-	}
-	failures := []error{pauseErr, locksErr, s.cancel(ctx, running)}
-	for _, holder := range locks.Holders {
-		if _, err := s.read(ctx, holder.Operation, holder.Run); err != nil {
-			failures = append(failures, fmt.Errorf("%s holds a lock but belongs to another engine, which this command cannot reach: cancel it where it was started", holder.Operation))
-		}
-	}
-	return errors.Join(failures...)
-}
-
-// locks gives up soon, since the cancels wait for it.
-func (s *session) locks(ctx context.Context) (activities.Locks, error) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	answer, err := s.inspect(ctx, activities.Question{Locks: true})
-	if err != nil {
-		err = fmt.Errorf("could not look for other operations on the cluster: %s", activities.Message(err))
-	}
-	return answer.Locks, err
-}
-
-func (s *session) resumeAll(ctx context.Context) error {
-	if err := s.connect(ctx); err != nil {
-		return err
-	}
-	return s.resumeSchedules(ctx)
 }

@@ -73,6 +73,9 @@ func audit(record Record) audited {
 	return a
 }
 
+// AuditJSON writes an array with an object for each operation.
+func AuditJSON(w io.Writer, records []Record) error { return JSON(w, each(records, audit)) }
+
 // AuditJSONL writes one line of JSON for each operation.
 func AuditJSONL(w io.Writer, records []Record) error {
 	for _, record := range records {

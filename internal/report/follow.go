@@ -99,9 +99,6 @@ func (f *Follower) changes(g *page, r operation.Result, now time.Time) {
 	}
 }
 
-// Notice prints a message above the live view.
-func (f *Follower) Notice(text string) { f.p.Notice(text) }
-
 // Close takes the live view off the screen.
 func (f *Follower) Close() {
 	f.mu.Lock()

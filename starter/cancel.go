@@ -1,0 +1,110 @@
+package starter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ebb-project/ebb/activities"
+	"github.com/ebb-project/ebb/internal/mark"
+	"github.com/ebb-project/ebb/workflows"
+)
+
+func (s *session) cancelOne(ctx context.Context, op *record) error {
+	return s.cancel(ctx, []*record{op})
+}
+
+// cancel signals every operation before it waits for any rollback.
+func (s *session) cancel(ctx context.Context, ops []*record) error {
+	for _, op := range ops {
+		err := s.engine.Client.SignalWorkflow(ctx, op.Result.ID, op.run, workflows.SignalCancel, s.identityFor(ctx, op))
+		if err != nil && !notFound(err) {
+			return err
+		}
+	}
+	var failures []error
+	for _, op := range ops {
+		failures = append(failures, s.awaitRollback(ctx, op))
+	}
+	return errors.Join(failures...)
+}
+
+func (s *session) awaitRollback(ctx context.Context, op *record) error {
+	if trouble := s.trouble(ctx, op); trouble != "" {
+		if !s.canServe(op.queue) {
+			return fmt.Errorf("the cancel of %s is recorded but not confirmed: %s", op.Result.ID, trouble)
+		}
+		if err := s.serve(op.queue); err != nil {
+			return err
+		}
+	}
+	if err := s.follow(ctx, op, toTheEnd); err != nil {
+		return err
+	}
+	s.out.Result(op.Result, time.Now())
+	if len(op.Result.Leftovers) > 0 {
+		return fmt.Errorf("%s could not undo everything", op.Result.ID)
+	}
+	return nil
+}
+
+// cancelAll pauses the schedules first, so that none starts another operation meanwhile.
+func (s *session) cancelAll(ctx context.Context) error {
+	if err := s.connect(ctx); err != nil {
+		return err
+	}
+	paused, pauseErr := s.schedules().PauseAll(ctx, s.identity(ctx))
+	if len(paused) > 0 {
+		s.out.Notice("paused until `ebb resume --all`: schedule " + strings.Join(paused, ", "))
+	}
+	locks, locksErr := s.locks(ctx)
+	running, err := s.running(ctx)
+	if err != nil {
+		return errors.Join(pauseErr, err)
+	}
+	running = slices.DeleteFunc(running, func(op *record) bool {
+		holdsLock := slices.ContainsFunc(locks.Holders, func(h mark.Holder) bool { return h.Run == op.run })
+		sameCluster := locks.Cluster != "" && op.request.Cluster == locks.Cluster
+		return !holdsLock && !sameCluster && !s.owns(op.queue)
+	})
+	if len(running) == 0 {
+		s.out.Notice("no operation of this engine is running")
+	}
+	failures := []error{pauseErr, locksErr, s.cancel(ctx, running)}
+	for _, holder := range locks.Holders {
+		if _, err := s.read(ctx, holder.Operation, holder.Run); notFound(err) {
+			failures = append(failures, fmt.Errorf("%s holds a lock but belongs to another engine, which this command cannot reach: cancel it where it was started", holder.Operation))
+		} else if err != nil {
+			failures = append(failures, fmt.Errorf("looking for %s, which holds a lock: %w", holder.Operation, err))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// locks gives up soon, since the cancels wait for it.
+func (s *session) locks(ctx context.Context) (activities.Locks, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	answer, err := s.inspect(ctx, activities.Question{Locks: true})
+	if err != nil {
+		err = fmt.Errorf("could not look for other operations on the cluster: %s", activities.Message(err))
+	}
+	return answer.Locks, err
+}
+
+// resumeAll undoes the pauses of cancelAll.
+func (s *session) resumeAll(ctx context.Context) error {
+	if err := s.connect(ctx); err != nil {
+		return err
+	}
+	names, err := s.schedules().ResumeAll(ctx, s.identity(ctx))
+	if len(names) > 0 {
+		s.out.Notice("resumed: schedule " + strings.Join(names, ", "))
+	} else if err == nil {
+		s.out.Notice("no schedule is paused by `ebb cancel --all`")
+	}
+	return err
+}
