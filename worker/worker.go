@@ -32,7 +32,7 @@ func NewActivities(cluster *kube.Cluster, temporal *engine.Engine, observe cloud
 	steps := &activities.Activities{
 		Cluster: cluster,
 		Clouds:  pool.Clouds{aws.New(observe), azure.New(observe)},
-		Mover:   move.New(cluster.Client, cluster.StateNamespace),
+		Mover:   move.New(cluster),
 		Pod:     types.NamespacedName{Namespace: os.Getenv("POD_NAMESPACE"), Name: os.Getenv("POD_NAME")},
 	}
 	if temporal != nil {

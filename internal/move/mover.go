@@ -5,8 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/client-go/kubernetes"
-
 	"github.com/ebb-project/ebb/internal/kube"
 )
 
@@ -24,9 +22,9 @@ type Mover struct {
 	memories map[string]*memory
 }
 
-// New returns a Mover that keeps its Leases in stateNamespace. It watches the cluster only while it is in use.
-func New(client kubernetes.Interface, stateNamespace string) *Mover {
-	return &Mover{cluster: &kube.Cluster{Client: client, StateNamespace: stateNamespace}, memories: map[string]*memory{}}
+// New returns a Mover that watches the cluster only while it is in use.
+func New(cluster *kube.Cluster) *Mover {
+	return &Mover{cluster: cluster, memories: map[string]*memory{}}
 }
 
 // Close stops the watches.

@@ -27,13 +27,17 @@ import (
 
 func TestMain(m *testing.M) { sandbox.Main(m) }
 
+func clusterOf(client kubernetes.Interface) *kube.Cluster {
+	return &kube.Cluster{Client: client, StateNamespace: metav1.NamespaceSystem}
+}
+
 // cordoned makes nodes n-1 and up, deploys the workloads, and returns a job for all the nodes but the last.
 func cordoned(t *testing.T, nodes int, workloads ...sandbox.Workload) (*sandbox.Sandbox, move.Job) {
 	s, ctx := sandbox.New(t), t.Context()
 	names, err := s.AddNodes(ctx, fleet.GroupSpec{Name: "n", Size: nodes}, kubelet.Shape{})
 	require.NoError(t, err)
 	require.NoError(t, s.Deploy(ctx, workloads...))
-	cluster := &kube.Cluster{Client: s.Client, StateNamespace: metav1.NamespaceSystem}
+	cluster := clusterOf(s.Client)
 	job := move.Job{Holder: mark.Holder{Operation: "drain", Run: "1", Lock: kube.Subject("n").LeaseName()}, Parallel: nodes}
 	_, err = cluster.Lock(ctx, job.Holder, "n", nil, nil)
 	require.NoError(t, err)
@@ -74,7 +78,7 @@ func TestANewProcessCarriesOnAfterEveryWrite(t *testing.T) {
 	lives := 0
 	for ; len(job.Nodes) > 0; lives++ {
 		ctx, die := context.WithCancel(t.Context())
-		mover := move.New(s.Client, metav1.NamespaceSystem)
+		mover := move.New(clusterOf(s.Client))
 		pods, err := empty(ctx, mover, &job, move.Hooks{Moved: func(move.PodEvent) { die() }})
 		mover.Close()
 		die()
@@ -96,7 +100,7 @@ func TestParallelLimitsTheNodesInFlight(t *testing.T) {
 	}
 	s, job := cordoned(t, 5, workloads...)
 	job.Parallel = 2
-	mover := move.New(s.Client, metav1.NamespaceSystem)
+	mover := move.New(clusterOf(s.Client))
 	defer mover.Close()
 	most := 0
 	_, err := empty(t.Context(), mover, &job, move.Hooks{Progress: func(nodes []operation.Node) { most = max(most, len(nodes)) }})
@@ -106,7 +110,7 @@ func TestParallelLimitsTheNodesInFlight(t *testing.T) {
 
 func TestAFailedGuardStopsEveryWrite(t *testing.T) {
 	s, job := cordoned(t, 2, sandbox.Workload{Name: "cart", Replicas: 8, On: []string{"n-1"}})
-	mover := move.New(s.Client, metav1.NamespaceSystem)
+	mover := move.New(clusterOf(s.Client))
 	defer mover.Close()
 	var mu sync.Mutex
 	var events []move.PodEvent
@@ -137,7 +141,7 @@ func TestARefusedListIsNotAnEmptyNode(t *testing.T) {
 	s, job := cordoned(t, 2)
 	config := rest.CopyConfig(s.Config)
 	config.Impersonate.UserName = "no-rights"
-	mover := move.New(kubernetes.NewForConfigOrDie(config), metav1.NamespaceSystem)
+	mover := move.New(clusterOf(kubernetes.NewForConfigOrDie(config)))
 	defer mover.Close()
 	outcomes, err := mover.Run(t.Context(), job, move.Hooks{})
 	require.ErrorContains(t, err, "forbidden")
@@ -146,13 +150,13 @@ func TestARefusedListIsNotAnEmptyNode(t *testing.T) {
 
 func TestAWorkloadIsLockedOnlyWhileItsHolderLives(t *testing.T) {
 	s, job := cordoned(t, 2, sandbox.Workload{Name: "cart", On: []string{"n-1"}})
-	cluster := &kube.Cluster{Client: s.Client, StateNamespace: metav1.NamespaceSystem}
+	cluster := clusterOf(s.Client)
 	rival := mark.Holder{Operation: "other", Run: "2", Lock: kube.Subject("pool").LeaseName()}
 	for _, subject := range []kube.Subject{"pool", "workload Deployment default/cart"} {
 		_, err := cluster.Lock(t.Context(), rival, subject, nil, nil)
 		require.NoError(t, err)
 	}
-	mover := move.New(s.Client, metav1.NamespaceSystem)
+	mover := move.New(clusterOf(s.Client))
 	defer mover.Close()
 	var waited atomic.Bool
 	_, err := empty(t.Context(), mover, &job, move.Hooks{
