@@ -113,7 +113,9 @@ func TestANodeOfAGoneSetIsGone(t *testing.T) {
 
 func TestAReusableNameIsNotEnoughToDelete(t *testing.T) {
 	each(t, []flavour{uniform, aks}, fleet.GroupSpec{Size: 1}, func(r *rig) {
-		require.ErrorIs(r.t, r.Delete(r.ctx, r.id, []cloud.MachineRef{{ID: r.machines[0].ID}}), cloud.ErrRejected)
+		for _, name := range []string{r.machines[0].ID, strings.ToUpper(r.machines[0].ID)} {
+			require.ErrorIs(r.t, r.Delete(r.ctx, r.id, []cloud.MachineRef{{ID: name}}), cloud.ErrRejected)
+		}
 		require.Zero(r.t, r.writes())
 	})
 }
@@ -136,6 +138,17 @@ func TestConflictsAndLostPollsAreRiddenOut(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAConflictThatMentionsQuotaIsNoShortage(t *testing.T) {
+	each(t, onAzure, fleet.GroupSpec{Size: 1}, func(r *rig) {
+		r.sim.Faults.Add(fault.Rule{
+			Action: "write", Kind: fault.Fail, Count: 1,
+			Status: http.StatusConflict, Code: "OperationNotAllowed", Message: "Another operation is in progress on quota-service.",
+		})
+		r.met(r.Grow(r.ctx, r.id, 3))
+		r.expect(3, 0)
+	})
 }
 
 func TestALateFailureIsSeenByAnotherProcess(t *testing.T) {

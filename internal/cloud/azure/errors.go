@@ -53,6 +53,15 @@ func (p problem) String() string {
 	return urlQuery.ReplaceAllString(strings.Join(strings.Fields(text), " "), "$1")
 }
 
+// meansNoHost goes by the code: the message of an extension's failure quotes whatever its script printed.
+func (p problem) meansNoHost() bool {
+	return tellsOfShortage(p.Code) || p.Code == "OperationNotAllowed" && quotaText.MatchString(p.Message)
+}
+
+func tellsOfShortage(text string) bool {
+	return quotaText.MatchString(text) || capacityText.MatchString(text)
+}
+
 // refusal is an error that Azure answered with. The SDK's own text is never shown: it holds the URL.
 type refusal struct {
 	status             int
@@ -113,9 +122,10 @@ func missing(err error) bool {
 	return r.status == http.StatusNotFound && strings.HasSuffix(r.code, "NotFound") && r.code != "SubscriptionNotFound"
 }
 
+// shortageOf passes over conflicts, whose text may name a resource with "quota" in its name.
 func shortageOf(err error) *cloud.Shortage {
 	r, _ := refusalOf(err)
-	if r.status == http.StatusTooManyRequests || r.status == http.StatusForbidden || !quotaText.MatchString(r.text) && !capacityText.MatchString(r.text) {
+	if r.status == http.StatusTooManyRequests || r.status == http.StatusForbidden || staleText.MatchString(r.text) || !tellsOfShortage(r.text) {
 		return nil
 	}
 	return shortage(r.text)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
@@ -89,7 +90,8 @@ func (r *request) check(v view) error {
 		if reason := cmp.Or(v.CannotPark, m.CannotPark); r.park && reason != "" && m.State.Counted() {
 			return fmt.Errorf("%w: %s cannot be parked: %s; delete it instead", cloud.ErrRejected, m.ID, reason)
 		}
-		if !r.park && m.UID != "" && !v.flexible && slices.Contains(r.machines, cloud.MachineRef{ID: m.ID}) {
+		byNameAlone := func(ref cloud.MachineRef) bool { return ref.UID == "" && strings.EqualFold(ref.ID, m.ID) }
+		if !r.park && m.UID != "" && !v.flexible && slices.ContainsFunc(r.machines, byNameAlone) {
 			return fmt.Errorf("%w: %s was named without its vmId, and Azure gives a deleted VM's name to the next", cloud.ErrRejected, m.ID)
 		}
 		if m.State.Counted() {

@@ -59,13 +59,15 @@ func newVM(id, name, vmID *string, zones []*string, storage *armcompute.StorageP
 // setState errs toward Running, the one state on which nothing is deleted or cleaned up.
 func (m *vm) setState(provisioning string, statuses []*armcompute.InstanceViewStatus) {
 	var power string
+	var noHost bool
 	for _, status := range statuses {
 		code := value(status.Code)
 		if state, ok := strings.CutPrefix(code, "PowerState/"); ok {
 			power = state
 		}
 		if reason, ok := strings.CutPrefix(code, "ProvisioningState/failed"); ok {
-			m.failure = cmp.Or(problem{Code: strings.TrimPrefix(reason, "/"), Message: value(status.Message)}.String(), code)
+			failure := problem{Code: strings.TrimPrefix(reason, "/"), Message: value(status.Message)}
+			m.failure, noHost = cmp.Or(failure.String(), code), failure.meansNoHost()
 		}
 	}
 	m.moving = underWay(provisioning) || power == "starting" || power == "deallocating"
@@ -80,7 +82,7 @@ func (m *vm) setState(provisioning string, statuses []*armcompute.InstanceViewSt
 		m.State = cloud.Stopped
 	case provisioning == "Creating", power == "starting":
 		m.State = cloud.Starting
-	case provisioning == "Failed" && power == "" && (capacityText.MatchString(m.failure) || quotaText.MatchString(m.failure)):
+	case provisioning == "Failed" && power == "" && noHost:
 		// The power state can be missing on a working VM, so the cause must show that it never had a host.
 		m.State = cloud.Failed
 	default:

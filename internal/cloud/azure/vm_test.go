@@ -29,6 +29,17 @@ func TestOnlyAVMThatNeverHadAHostIsFailed(t *testing.T) {
 	}
 }
 
+// An extension's status quotes whatever its script printed.
+func FuzzAnExtensionsMessageNeverMakesAVMFailed(f *testing.F) {
+	f.Add("tar: write error: Disk quota exceeded")
+	f.Add("kubelet: PodAllocationFailed")
+	f.Fuzz(func(t *testing.T, message string) {
+		var m vm
+		m.setState("Failed", []*armcompute.InstanceViewStatus{{Code: new("ProvisioningState/failed/VMExtensionProvisioningError"), Message: &message}})
+		require.Equal(t, cloud.Running, m.State)
+	})
+}
+
 func TestAFlexibleVMHasOneKey(t *testing.T) {
 	const prefix = "azure:///subscriptions/S/resourceGroups/G/providers/Microsoft.Compute/"
 	for _, path := range []string{"virtualMachines/Web_1a", "virtualMachineScaleSets/web/virtualMachines/web_1a"} {
