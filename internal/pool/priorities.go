@@ -3,6 +3,7 @@ package pool
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 
@@ -15,7 +16,8 @@ import (
 // PrioritiesKey is the one key of Cluster Autoscaler's priority ConfigMap.
 const PrioritiesKey = "priorities"
 
-// Prioritise orders pools by the highest priority that any of their groups' names matches. Ties keep their order.
+// Prioritise orders pools by the highest priority that any of their groups' names matches. Ties keep their order,
+// and pools that match nothing come last.
 func Prioritise(pools []plan.Pool, document string) error {
 	var patterns map[int][]string
 	if err := yaml.Unmarshal([]byte(document), &patterns); err != nil {
@@ -25,6 +27,9 @@ func Prioritise(pools []plan.Pool, document string) error {
 		return badPriorities("it is empty")
 	}
 	rank := map[string]int{}
+	for _, pool := range pools {
+		rank[pool.Name] = math.MinInt
+	}
 	for priority, expressions := range patterns {
 		for _, expression := range expressions {
 			pattern, err := regexp.Compile(expression)
