@@ -45,9 +45,11 @@ func (c Clouds) Describe(ctx context.Context, id cloud.GroupID) (cloud.Group, er
 }
 
 // Key gives the machine of a Node, if any cloud recognises it.
-func (c Clouds) Key(node *corev1.Node) (cloud.MachineKey, bool) {
+func (c Clouds) Key(node *corev1.Node) (cloud.MachineKey, bool) { return c.key(node.Spec.ProviderID) }
+
+func (c Clouds) key(providerID string) (cloud.MachineKey, bool) {
 	for _, provider := range c {
-		if key, ok := provider.Key(node.Spec.ProviderID); ok {
+		if key, ok := provider.Key(providerID); ok {
 			return key, true
 		}
 	}

@@ -97,11 +97,11 @@ func UnknownNode(name string) error {
 	return NameError(fmt.Sprintf("no node or machine is called %q: check `kubectl get nodes`, or pass --ignore-not-found", name))
 }
 
+// member takes a name as a Node's, or else as a machine's id, providerID or resource id.
 func (d *Directory) member(ctx context.Context, name string) (member operation.NodePlan, holder cloud.Group, err error) {
 	candidates := d.ids()
-	is := func(machine cloud.Machine) bool {
-		return strings.EqualFold(machine.ID, name) || d.spells(name, machine.Key)
-	}
+	key, _ := d.clouds.key(name)
+	is := func(machine cloud.Machine) bool { return machine.Key == key || strings.EqualFold(machine.ID, name) }
 	if slices.ContainsFunc(d.nodes, func(node *corev1.Node) bool { return node.Name == name }) {
 		member.Name = name
 		candidates = slices.DeleteFunc(candidates, func(id cloud.GroupID) bool { return id != d.Locations[name].Group })
@@ -109,22 +109,19 @@ func (d *Directory) member(ctx context.Context, name string) (member operation.N
 	}
 	groups, err := d.describeAll(ctx, candidates)
 	for _, group := range groups {
-		if i := slices.IndexFunc(group.Machines, is); i >= 0 {
-			member.Machine, holder = group.Machines[i].ID, group
-			for node, key := range d.Keys {
-				if member.Name == "" && key == group.Machines[i].Key {
-					member.Name = node
-				}
+		i := slices.IndexFunc(group.Machines, is)
+		if i < 0 {
+			continue
+		}
+		if holder.ID != "" {
+			return member, holder, NameError(fmt.Sprintf("%s and %s each have a machine called %q: name its Node, or give its resource id", holder.ID, group.ID, name))
+		}
+		member.Machine, holder = group.Machines[i].ID, group
+		for _, node := range d.nodes {
+			if member.Name == "" && d.Keys[node.Name] == group.Machines[i].Key {
+				member.Name = node.Name
 			}
 		}
 	}
 	return member, holder, err
-}
-
-// spells reports whether text is a providerID or resource id of the machine.
-func (d *Directory) spells(text string, machine cloud.MachineKey) bool {
-	return slices.ContainsFunc(d.clouds, func(provider cloud.Provider) bool {
-		key, ok := provider.Key(text)
-		return ok && key == machine
-	})
 }
