@@ -3,8 +3,8 @@ package regrowth
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -138,9 +138,12 @@ func (g Regrowth) Cause(o Observation, since time.Time, evidence Evidence) strin
 	return "an outside change of the count" + countChanged
 }
 
-// names reads Cluster Autoscaler's "[{GROUP 1->2 (max: 9)}]", where GROUP may end a path.
+// scaleUp is one of the "{GROUP 1->2 (max: 9)}" in Cluster Autoscaler's message, where GROUP may end a path.
+var scaleUp = regexp.MustCompile(`[{/]([^{}/]+) \d+->\d+ `)
+
+// names reports whether a scale-up's message names a group.
 func names(message, group string) bool {
-	return slices.Contains(strings.FieldsFunc(message, func(r rune) bool { return strings.ContainsRune(" {/", r) }), group)
+	return slices.ContainsFunc(scaleUp.FindAllStringSubmatch(message, -1), func(match []string) bool { return match[1] == group })
 }
 
 // waitedFor finds a pod that runs on a machine younger than itself, and so was Pending when the machine was asked for.

@@ -2,6 +2,7 @@ package regrowth
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -55,4 +56,20 @@ func TestCauseBelievesOnlyFreshScaleUpsOfThisGroup(t *testing.T) {
 	assert.Contains(t, cause("web", noon.Add(time.Minute)), "an autoscaler answering Pending pods")
 	assert.Equal(t, "an outside change of the count", cause("web", noon.Add(-time.Minute)))
 	assert.Equal(t, "an outside change of the count", cause("web-gpu", noon.Add(time.Minute)))
+}
+
+func FuzzAScaleUpNamesItsGroupsAndNoOther(f *testing.F) {
+	f.Add("web", "web-gpu")
+	f.Add("web servers", "web")
+	f.Add("web", "pod")
+	f.Fuzz(func(t *testing.T, group, other string) {
+		if group == "" || strings.ContainsAny(group+other, "{}/") {
+			t.Skip("these delimit a name in the message")
+		}
+		for _, path := range []string{"", "scalesets/"} {
+			message := "pod triggered scale-up: [{a/first 0->1 (max: 3)} {" + path + group + " 1->2 (max: 9)}]"
+			require.True(t, names(message, group))
+			require.Equal(t, other == group || other == "first", names(message, other))
+		}
+	})
 }
