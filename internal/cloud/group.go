@@ -64,6 +64,8 @@ type Machine struct {
 	Zone     string
 	State    MachineState
 	Launched time.Time
+	// Stopping is set while the cloud is turning it off, whoever asked for that.
+	Stopping bool
 	// Protected is the cloud's scale-in protection.
 	Protected bool
 	// CannotPark says why this machine cannot be parked.

@@ -77,6 +77,13 @@ func TestAHalfParkedMachineIsTurnedOffOnlyIfIdle(t *testing.T) {
 	assert.Equal(t, Adopt, Find(*in)[0].Action)
 }
 
+func TestAMachineThatSomeoneIsParkingIsNotStartedAgain(t *testing.T) {
+	in := newInput()
+	in.add("going", corev1.ConditionTrue, cloud.HalfParked)
+	in.Groups[0].Machines[0].Stopping = true
+	assert.Equal(t, Park, Find(*in)[0].Action)
+}
+
 func TestOnlyARefusedRequestAboveTheMinimumIsWithdrawn(t *testing.T) {
 	in := newInput()
 	in.Groups[0].Desired = 3

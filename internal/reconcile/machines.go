@@ -78,7 +78,7 @@ func (f *finder) unmet(group cloud.Group) {
 func (f *finder) machine(fix Fix, wasParked bool) {
 	machine, node := fix.Machine, fix.Node
 	switch {
-	case machine.State == cloud.HalfParked && (node == nil || f.idle(node)):
+	case machine.State == cloud.HalfParked && (machine.Stopping || node == nil || f.idle(node)):
 		fix.Action = Park
 		if node != nil {
 			f.doomed[node.Name] = true

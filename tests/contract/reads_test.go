@@ -53,6 +53,21 @@ func TestNodesLeadToTheirMachines(t *testing.T) {
 	})
 }
 
+func TestAMachineOnItsWayOffSaysSo(t *testing.T) {
+	t.Parallel()
+	for _, f := range everywhere {
+		t.Run(f.name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, f, fleet.GroupSpec{Size: 2, Deallocates: true}, fleet.Options{Stop: time.Hour})
+			r.ok(r.sim.Park("web-2"))
+			machines := r.describe().Machines
+			require.False(t, machines[0].Stopping)
+			require.True(t, machines[1].Stopping)
+			require.Equal(t, cloud.HalfParked, machines[1].State)
+		})
+	}
+}
+
 func TestAPoolAtZeroIsFoundByName(t *testing.T) {
 	each(t, everywhere, fleet.GroupSpec{}, func(r *rig) {
 		want := []cloud.GroupID{r.id}

@@ -138,7 +138,7 @@ func newView(asg scaling.AutoScalingGroup, details map[string]compute.Instance) 
 		i := v.instances[id]
 		i.ID, i.Key, i.Zone = id, cloud.MachineKey(id), sdk.ToString(member.AvailabilityZone)
 		i.lifecycle, i.Protected = member.LifecycleState, sdk.ToBool(member.ProtectedFromScaleIn)
-		i.State = stateOf(i.lifecycle, i.power)
+		i.State, i.Stopping = stateOf(i.lifecycle, i.power), i.power == compute.InstanceStateNameStopping
 		v.instances[id] = i
 	}
 	for _, id := range slices.Sorted(maps.Keys(v.instances)) {

@@ -70,6 +70,7 @@ func (m *vm) setState(provisioning string, statuses []*armcompute.InstanceViewSt
 			m.failure, noHost = cmp.Or(failure.String(), code), failure.meansNoHost()
 		}
 	}
+	m.Stopping = power == "stopping" || power == "deallocating"
 	m.moving = underWay(provisioning) || power == "starting" || power == "deallocating"
 	switch {
 	case provisioning == "Deleting":
