@@ -23,6 +23,8 @@ type Provider interface {
 	Find(ctx context.Context, name string, near []GroupID) ([]GroupID, error)
 	// Describe reads a group and all its machines.
 	Describe(ctx context.Context, group GroupID) (Group, error)
+	// DescribeMachines reads those of the machines that are in the group, in as few calls as the cloud allows.
+	DescribeMachines(ctx context.Context, group GroupID, machines []MachineRef) ([]Machine, error)
 
 	// Delete removes machines for good, lowering Desired by one for each that it counted.
 	// A machine that is already gone, or whose UID differs, is left alone and counts as removed.

@@ -44,6 +44,15 @@ func (c Clouds) Describe(ctx context.Context, id cloud.GroupID) (cloud.Group, er
 	return provider.Describe(ctx, id)
 }
 
+// DescribeMachines reads some of a group's machines, which can take far fewer calls than Describe.
+func (c Clouds) DescribeMachines(ctx context.Context, id cloud.GroupID, machines []cloud.MachineRef) ([]cloud.Machine, error) {
+	provider, err := c.For(id)
+	if err != nil {
+		return nil, err
+	}
+	return provider.DescribeMachines(ctx, id, machines)
+}
+
 // Key gives the machine of a Node, if any cloud recognises it.
 func (c Clouds) Key(node *corev1.Node) (cloud.MachineKey, bool) { return c.key(node.Spec.ProviderID) }
 

@@ -53,6 +53,15 @@ func TestNodesLeadToTheirMachines(t *testing.T) {
 	})
 }
 
+func TestSomeMachinesReadAsTheyDoInTheWholeGroup(t *testing.T) {
+	each(t, everywhere, fleet.GroupSpec{Size: 5}, func(r *rig) {
+		r.ok(r.Park(r.ctx, r.id, r.machines[3:4]))
+		r.ok(r.Delete(r.ctx, r.id, r.machines[4:]))
+		require.Equal(r.t, r.describe().Machines[2:], r.describeMachines(r.machines[2:]...))
+		require.Empty(r.t, r.describeMachines())
+	})
+}
+
 func TestAMachineOnItsWayOffSaysSo(t *testing.T) {
 	t.Parallel()
 	for _, f := range everywhere {
@@ -102,7 +111,8 @@ func TestAFailedPageFailsTheReadAndNothingIsWritten(t *testing.T) {
 		r.sim.Faults.Add(fault.Rule{Action: "read", Kind: fault.FailPage})
 		_, describing := r.Describe(r.ctx, r.id)
 		_, locating := r.Locate(r.ctx, r.providerIDs())
-		for _, err := range []error{describing, locating, r.Delete(r.ctx, r.id, r.machines[:1])} {
+		_, picking := r.DescribeMachines(r.ctx, r.id, r.machines)
+		for _, err := range []error{describing, locating, picking, r.Delete(r.ctx, r.id, r.machines)} {
 			require.Error(r.t, err)
 			require.False(r.t, cloud.Permanent(err), err)
 		}

@@ -158,6 +158,13 @@ func (r *rig) describe() cloud.Group {
 	return g
 }
 
+func (r *rig) describeMachines(refs ...cloud.MachineRef) []cloud.Machine {
+	r.t.Helper()
+	machines, err := r.DescribeMachines(r.ctx, r.id, refs)
+	r.ok(err)
+	return machines
+}
+
 func (r *rig) ok(err error) {
 	r.t.Helper()
 	require.NoError(r.t, err)

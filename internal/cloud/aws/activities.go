@@ -80,7 +80,7 @@ func (p *Provider) Shortage(ctx context.Context, id cloud.GroupID, since time.Ti
 }
 
 func (g *group) shortage(ctx context.Context, since time.Time) (*cloud.Shortage, error) {
-	v, err := g.read(ctx, nil)
+	v, err := g.read(ctx, wholeGroup)
 	if err != nil || len(v.CountedMachines()) >= v.Desired {
 		return nil, err
 	}

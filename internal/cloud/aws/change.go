@@ -72,8 +72,8 @@ type change struct {
 	trustReads time.Time
 }
 
-// converge runs round on fresh views of a group, and of the given instances, until it is done.
-func (p *Provider) converge(ctx context.Context, id cloud.GroupID, instances []string, round func(*change, view) (bool, error)) error {
+// converge runs round on fresh views of a group until it is done.
+func (p *Provider) converge(ctx context.Context, id cloud.GroupID, selected selection, round func(*change, view) (bool, error)) error {
 	g, err := p.open(ctx, id)
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func (p *Provider) converge(ctx context.Context, id cloud.GroupID, instances []s
 		c.trustReads = c.began.Add(afterTakeover)
 	}
 	err = cloud.Poll(ctx, firstPoll, longestPoll, func() (bool, error) {
-		v, err := g.read(ctx, instances)
+		v, err := g.read(ctx, selected)
 		if err != nil {
 			return false, err
 		}
@@ -94,7 +94,7 @@ func (p *Provider) converge(ctx context.Context, id cloud.GroupID, instances []s
 		return done, err
 	})
 	if err == nil {
-		p.sent.hold("", append(slices.Clone(instances), string(id)), 0)
+		p.sent.hold("", append(slices.Clone(selected.ids), string(id)), 0)
 	}
 	return err
 }

@@ -18,7 +18,19 @@ import (
 
 const maxFilterValues = 200
 
-// view is one reading of a group from Auto Scaling, and of its instances from EC2.
+// selection says which instances a read asks EC2 about. A large group takes many calls, and EC2 throttles them.
+type selection struct {
+	members bool
+	ids     []string
+}
+
+var wholeGroup = selection{members: true}
+
+// only selects instances by id, whether or not they are members.
+func only(ids []string) selection { return selection{ids: ids} }
+
+// view is one reading of a group from Auto Scaling, and of the selected instances from EC2.
+// It leaves out the other members, from Machines too.
 type view struct {
 	cloud.Group
 	launchSuspended bool
@@ -44,26 +56,41 @@ func (p *Provider) Describe(ctx context.Context, id cloud.GroupID) (cloud.Group,
 	if err != nil {
 		return cloud.Group{}, err
 	}
-	v, err := g.read(ctx, nil)
+	v, err := g.read(ctx, wholeGroup)
+	if len(v.Machines) > 0 && !slices.ContainsFunc(v.Machines, func(m cloud.Machine) bool { return m.CannotPark == "" }) {
+		v.CannotPark = v.Machines[0].CannotPark
+	}
 	return v.Group, err
 }
 
-// read takes a view that also covers the named instances, members or not.
-func (g *group) read(ctx context.Context, also []string) (view, error) {
+// DescribeMachines implements cloud.Provider.
+func (p *Provider) DescribeMachines(ctx context.Context, id cloud.GroupID, machines []cloud.MachineRef) ([]cloud.Machine, error) {
+	g, err := p.open(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	v, err := g.read(ctx, only(instanceIDs(machines)))
+	return v.Machines, err
+}
+
+func (g *group) read(ctx context.Context, selected selection) (view, error) {
 	asg, err := g.describe(ctx)
 	if err != nil {
 		return view{}, err
 	}
-	ids := slices.Clone(also)
+	ids := slices.Clone(selected.ids)
+	var members []scaling.Instance
 	for _, member := range asg.Instances {
-		ids = append(ids, sdk.ToString(member.InstanceId))
+		if id := sdk.ToString(member.InstanceId); selected.members || slices.Contains(selected.ids, id) {
+			ids, members = append(ids, id), append(members, member)
+		}
 	}
 	slices.Sort(ids)
 	details, err := g.describeInstances(ctx, slices.Compact(ids))
 	if err != nil {
 		return view{}, err
 	}
-	return newView(asg, details), nil
+	return newView(asg, members, details), nil
 }
 
 func (g *group) describe(ctx context.Context) (scaling.AutoScalingGroup, error) {
@@ -112,7 +139,7 @@ func (r *region) describeInstances(ctx context.Context, ids []string) (map[strin
 	return found, nil
 }
 
-func newView(asg scaling.AutoScalingGroup, details map[string]compute.Instance) view {
+func newView(asg scaling.AutoScalingGroup, members []scaling.Instance, details map[string]compute.Instance) view {
 	v := view{instances: map[string]instance{}, launchSuspended: suspended(asg, "Launch"), Group: cloud.Group{
 		ID:          groupID(asg),
 		Cloud:       cloud.AWS,
@@ -133,7 +160,7 @@ func newView(asg scaling.AutoScalingGroup, details map[string]compute.Instance) 
 		}
 		v.instances[id] = i
 	}
-	for _, member := range asg.Instances {
+	for _, member := range members {
 		id := sdk.ToString(member.InstanceId)
 		i := v.instances[id]
 		i.ID, i.Key, i.Zone = id, cloud.MachineKey(id), sdk.ToString(member.AvailabilityZone)
@@ -145,9 +172,6 @@ func newView(asg scaling.AutoScalingGroup, details map[string]compute.Instance) 
 		if i := v.instances[id]; i.State != "" {
 			v.Machines = append(v.Machines, i.Machine)
 		}
-	}
-	if len(v.Machines) > 0 && !slices.ContainsFunc(v.Machines, func(m cloud.Machine) bool { return m.CannotPark == "" }) {
-		v.CannotPark = v.Machines[0].CannotPark
 	}
 	return v
 }

@@ -24,7 +24,7 @@ func (p *Provider) Park(ctx context.Context, id cloud.GroupID, machines []cloud.
 	if len(ids) == 0 {
 		return nil
 	}
-	return p.converge(ctx, id, ids, func(c *change, v view) (bool, error) {
+	return p.converge(ctx, id, only(ids), func(c *change, v view) (bool, error) {
 		var serving, running []string
 		done := true
 		for _, id := range ids {

@@ -35,7 +35,7 @@ func (p *Provider) remove(ctx context.Context, id cloud.GroupID, ids []string, d
 	if len(ids) == 0 {
 		return nil
 	}
-	return p.converge(ctx, id, ids, func(c *change, v view) (bool, error) {
+	return p.converge(ctx, id, only(ids), func(c *change, v view) (bool, error) {
 		var lowering, keeping []string
 		done := true
 		for _, id := range ids {

@@ -24,7 +24,7 @@ const (
 
 // Grow implements cloud.Provider. AWS accepts any size up to the maximum, so it returns no Shortage.
 func (p *Provider) Grow(ctx context.Context, id cloud.GroupID, size int) (*cloud.Shortage, error) {
-	return nil, p.converge(ctx, id, nil, func(c *change, v view) (bool, error) {
+	return nil, p.converge(ctx, id, only(nil), func(c *change, v view) (bool, error) {
 		if v.Desired >= size {
 			return true, nil
 		}
@@ -58,7 +58,7 @@ type withdrawal struct {
 // then kills whichever instance it likes, so the working ones are protected until it is still.
 func (p *Provider) Withdraw(ctx context.Context, id cloud.GroupID, record func([]cloud.MachineRef) error) error {
 	w := &withdrawal{record: record, recorded: map[string]bool{}, kept: map[string]bool{}}
-	return p.converge(ctx, id, nil, func(c *change, v view) (bool, error) {
+	return p.converge(ctx, id, wholeGroup, func(c *change, v view) (bool, error) {
 		counted := v.CountedMachines()
 		target := max(len(counted), v.Min)
 		if v.Desired > target {
@@ -143,7 +143,7 @@ func (p *Provider) Unprotect(ctx context.Context, id cloud.GroupID, machines []c
 	if len(ids) == 0 {
 		return nil
 	}
-	err := p.converge(ctx, id, ids, func(c *change, v view) (bool, error) {
+	err := p.converge(ctx, id, only(ids), func(c *change, v view) (bool, error) {
 		var accepting []string
 		done := true
 		for _, id := range ids {

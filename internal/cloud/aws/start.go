@@ -32,7 +32,7 @@ func (p *Provider) Start(ctx context.Context, id cloud.GroupID, machines []cloud
 		return nil, nil
 	}
 	r := &resumption{started: map[string]time.Time{}, refused: map[string]bool{}}
-	err := p.converge(ctx, id, ids, func(c *change, v view) (bool, error) {
+	err := p.converge(ctx, id, only(ids), func(c *change, v view) (bool, error) {
 		waiting := r.admit(v, ids)
 		if len(waiting) == 0 {
 			return true, nil

@@ -89,6 +89,12 @@ func (p *Provider) Describe(ctx context.Context, id cloud.GroupID) (cloud.Group,
 	return v.Group, err
 }
 
+// DescribeMachines implements cloud.Provider. Azure reads either one VM or all of a set's, so it lists them all.
+func (p *Provider) DescribeMachines(ctx context.Context, id cloud.GroupID, machines []cloud.MachineRef) ([]cloud.Machine, error) {
+	group, err := p.Describe(ctx, id)
+	return slices.DeleteFunc(group.Machines, func(m cloud.Machine) bool { return !slices.Contains(machines, m.MachineRef) }), err
+}
+
 func (s *scaleSet) read(ctx context.Context) (view, error) {
 	if err := cloud.Sleep(ctx, s.reads.Reserve().Delay()); err != nil {
 		return view{}, err
