@@ -96,7 +96,6 @@ func (s MachineState) Counted() bool {
 
 // Shortage is the cloud's reason for not supplying machines.
 type Shortage struct {
-	Quota   bool
 	Message string
 }
 

@@ -100,7 +100,7 @@ func TestAParkedMachineThatSomeoneStartedIsHalfParked(t *testing.T) {
 		r.ok(r.Park(r.ctx, r.id, r.machines[1:]))
 		r.ok(r.sim.Start("web-2"))
 		r.ok(r.sim.Start("web-3"))
-		require.Equal(r.t, r.machines[1:], inState(r.describe(), cloud.HalfParked))
+		require.Equal(r.t, r.machines[1:], r.describe().In(cloud.HalfParked))
 		r.ok(r.Park(r.ctx, r.id, r.machines[1:2]))
 		r.met(r.Start(r.ctx, r.id, r.machines[2:]))
 		r.expect(2, 1)

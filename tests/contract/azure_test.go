@@ -79,7 +79,7 @@ func TestMachinesThatAKSDeallocatedCanBeResumed(t *testing.T) {
 		r.ok(r.sim.SetCount("web", 1))
 		r.await(func() bool { return r.truth().Count(fleet.Stopped) == 9 })
 		r.expect(1, 9)
-		r.met(r.Start(r.ctx, r.id, inState(r.describe(), cloud.Parked)[:4]))
+		r.met(r.Start(r.ctx, r.id, r.describe().In(cloud.Parked)[:4]))
 		r.expect(5, 5)
 	})
 }
@@ -127,10 +127,9 @@ func TestConflictsAndLostPollsAreRiddenOut(t *testing.T) {
 		"preempted": {Action: "write", Status: http.StatusConflict, Code: "OperationPreempted", Message: "A more recent operation took over.", Count: 1},
 		"lost poll": {Action: "GetOperation", Status: http.StatusNotFound},
 	} {
+		rule.Kind = fault.Fail
 		t.Run(name, func(t *testing.T) {
 			each(t, onAzure, fleet.GroupSpec{Size: 3}, func(r *rig) {
-				rule := rule
-				rule.Kind = fault.Fail
 				trap := r.sim.Faults.Add(rule)
 				r.ok(r.Delete(r.ctx, r.id, r.machines[1:]))
 				require.Positive(r.t, trap.Hits())

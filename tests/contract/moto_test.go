@@ -63,7 +63,7 @@ func TestMotoAgrees(t *testing.T) {
 	r.ok(err)
 	require.Len(t, found, 1)
 	r.id = found[0]
-	m := inState(r.describe(), cloud.Running)
+	m := r.describe().In(cloud.Running)
 	require.Len(t, m, 6)
 
 	twice := func(desired int, running, parked []cloud.MachineRef, write func()) {
@@ -72,9 +72,9 @@ func TestMotoAgrees(t *testing.T) {
 			write()
 			group := r.describe()
 			require.Equal(t, desired, group.Desired)
-			require.Len(t, inState(group, cloud.Running), desired)
-			require.Subset(t, inState(group, cloud.Running), running)
-			require.Equal(t, parked, inState(group, cloud.Parked))
+			require.Len(t, group.In(cloud.Running), desired)
+			require.Subset(t, group.In(cloud.Running), running)
+			require.Equal(t, parked, group.In(cloud.Parked))
 		}
 	}
 	twice(4, m[:4], nil, func() { r.ok(r.Delete(ctx, r.id, m[4:])) })

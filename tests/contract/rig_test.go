@@ -203,7 +203,7 @@ func (r *rig) expect(desired, parked int) {
 	require.Equal(r.t, parked, truth.Count(fleet.Stopped), "off")
 	require.Equal(r.t, desired, told.Desired, "the provider's desired")
 	require.Len(r.t, told.CountedMachines(), desired)
-	require.Len(r.t, inState(told, cloud.Parked), parked)
+	require.Len(r.t, told.In(cloud.Parked), parked)
 	if r.flavour == aks {
 		require.Equal(r.t, desired, truth.PoolCount, "AKS's count")
 	}
@@ -235,15 +235,6 @@ func (r *rig) withdraw(ctx context.Context, owed *[]cloud.MachineRef) error {
 		return err
 	}
 	return r.Unprotect(ctx, r.id, *owed)
-}
-
-func inState(g cloud.Group, state cloud.MachineState) (refs []cloud.MachineRef) {
-	for _, m := range g.Machines {
-		if m.State == state {
-			refs = append(refs, m.MachineRef)
-		}
-	}
-	return refs
 }
 
 func ids(refs []cloud.MachineRef) (ids []string) {

@@ -1,6 +1,7 @@
 package contract_test
 
 import (
+	"regexp"
 	"testing"
 	"time"
 
@@ -9,6 +10,8 @@ import (
 	"github.com/ebb-project/ebb/internal/cloud"
 	"github.com/ebb-project/ebb/tests/sandbox/fleet"
 )
+
+var namesQuota = regexp.MustCompile(`quota|vCPU limit`)
 
 func TestEachWriteDoesItsJobOnce(t *testing.T) {
 	each(t, everywhere, fleet.GroupSpec{Size: 6}, func(r *rig) {
@@ -74,7 +77,7 @@ func TestStartTakesWhatFits(t *testing.T) {
 				shortage, err := r.Start(r.ctx, r.id, r.machines[1:])
 				r.ok(err)
 				require.NotNil(r.t, shortage)
-				require.Equal(r.t, name == "quota", shortage.Quota, shortage.Message)
+				require.Equal(r.t, name == "quota", namesQuota.MatchString(shortage.Message), shortage.Message)
 				r.expect(3, 3)
 			})
 		})
@@ -88,7 +91,6 @@ func TestAFailedGrowthIsReportedAndWithdrawn(t *testing.T) {
 		r.ok(r.sim.SetCapacity("web", 4))
 		r.met(r.Grow(r.ctx, r.id, 9))
 		shortage := r.awaitShortage(since)
-		require.False(r.t, shortage.Quota)
 		require.Contains(r.t, shortage.Message, "sufficient")
 
 		r.ok(r.withdraw(r.ctx, new([]cloud.MachineRef)))
@@ -104,7 +106,7 @@ func TestQuotaWithRoomForOneOfEight(t *testing.T) {
 		r.ok(r.sim.SetQuota("web", 3))
 		_, err := r.Grow(r.ctx, r.id, 10)
 		r.ok(err)
-		require.True(r.t, r.awaitShortage(since).Quota)
+		require.Regexp(r.t, namesQuota, r.awaitShortage(since).Message)
 		require.LessOrEqual(r.t, r.writes(), 2)
 		r.ok(r.withdraw(r.ctx, new([]cloud.MachineRef)))
 		r.expect(3, 0)
@@ -136,7 +138,7 @@ func TestALateLaunchKillsNoWorkingMachine(t *testing.T) {
 		r.ok(r.sim.LateLaunch("web", 2))
 		r.ok(r.withdraw(r.ctx, new([]cloud.MachineRef)))
 		r.expect(3, 0)
-		require.Equal(r.t, r.machines, inState(r.describe(), cloud.Running))
+		require.Equal(r.t, r.machines, r.describe().In(cloud.Running))
 	})
 }
 

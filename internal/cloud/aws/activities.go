@@ -95,7 +95,7 @@ func (g *group) shortage(ctx context.Context, since time.Time) (*cloud.Shortage,
 	latest := launches[len(launches)-1].at
 	for _, l := range launches {
 		if l.failed && l.at.Equal(latest) {
-			return &cloud.Shortage{Quota: isQuota(l.message), Message: l.message}, nil
+			return &cloud.Shortage{Message: l.message}, nil
 		}
 	}
 	return nil, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
@@ -87,22 +88,12 @@ func mayHaveLanded(err error) bool {
 // shortageOf recognises EC2's refusal to start an instance for lack of capacity or quota.
 func shortageOf(err error) *cloud.Shortage {
 	code, message := apiError(err)
-	if strings.HasPrefix(code, "Insufficient") || isQuota(code) {
-		return &cloud.Shortage{Quota: isQuota(code), Message: code + ": " + message}
+	if strings.HasPrefix(code, "Insufficient") || containsAny(code, "VcpuLimitExceeded", "InstanceLimitExceeded", "MaxSpotInstanceCountExceeded") {
+		return &cloud.Shortage{Message: code + ": " + message}
 	}
 	return nil
 }
 
-func isQuota(text string) bool {
-	return containsAny(text, "VcpuLimitExceeded", "InstanceLimitExceeded", "more vCPU capacity",
-		"MaxSpotInstanceCountExceeded", "Max spot instance count exceeded")
-}
-
 func containsAny(text string, parts ...string) bool {
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }

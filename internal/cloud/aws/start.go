@@ -74,7 +74,7 @@ func (r *resumption) admit(v view, ids []string) []instance {
 		case r.refused[id]:
 		case i.State == cloud.Parked && started && time.Since(at) > afterLostReply:
 			r.refused[id] = true
-			r.shortage = &cloud.Shortage{Quota: isQuota(i.stopReason), Message: fmt.Sprintf("%s stopped again as it started: %s", id, i.stopReason)}
+			r.shortage = &cloud.Shortage{Message: fmt.Sprintf("%s stopped again as it started: %s", id, i.stopReason)}
 		case i.State == cloud.HalfParked, i.State == cloud.Parked && started:
 			on = append(on, i)
 		case i.State == cloud.Parked:

@@ -128,9 +128,5 @@ func shortageOf(err error) *cloud.Shortage {
 	if r.status == http.StatusTooManyRequests || r.status == http.StatusForbidden || staleText.MatchString(r.text) || !tellsOfShortage(r.text) {
 		return nil
 	}
-	return shortage(r.text)
-}
-
-func shortage(text string) *cloud.Shortage {
-	return &cloud.Shortage{Quota: quotaText.MatchString(text), Message: text}
+	return &cloud.Shortage{Message: r.text}
 }

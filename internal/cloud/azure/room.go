@@ -39,7 +39,7 @@ func (r *room) accept(n int) { r.atMost = max(r.atMost-n, 0) }
 // refuse records the refusal of asked machines, or with zero a failure after Azure took what it could.
 func (r *room) refuse(shortage *cloud.Shortage, asked int) {
 	*r = room{shortage: shortage}
-	if !shortage.Quota || asked == 0 {
+	if !quotaText.MatchString(shortage.Message) || asked == 0 {
 		return
 	}
 	r.atMost = asked - 1

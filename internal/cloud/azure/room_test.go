@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/ebb-project/ebb/internal/cloud"
 )
 
 func TestRoomFindsAllThatFitsInAFewCalls(t *testing.T) {
@@ -26,7 +28,7 @@ func TestRoomFindsAllThatFitsInAFewCalls(t *testing.T) {
 			got, calls := 0, 0
 			for n := r.ask(wanted); n > 0; n = r.ask(wanted - got) {
 				if calls++; got+n > fits {
-					r.refuse(shortage(c.message((fits-got)*cores+1, n*cores)), n)
+					r.refuse(&cloud.Shortage{Message: c.message((fits-got)*cores+1, n*cores)}, n)
 				} else {
 					r.accept(n)
 					got += n

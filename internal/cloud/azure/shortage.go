@@ -44,7 +44,7 @@ func (s *scaleSet) growthFailure(ctx context.Context, v view, since time.Time) *
 			g.running = nil
 		}
 		if r, ok := refusalOf(failure); ok && r.status < http.StatusBadRequest {
-			g.shortage = shortage(r.text)
+			g.shortage = &cloud.Shortage{Message: r.text}
 		}
 	}
 	return g.shortage
@@ -61,14 +61,14 @@ func (p *Provider) Shortage(ctx context.Context, id cloud.GroupID, since time.Ti
 		return nil, err
 	}
 	if failed := v.inState(cloud.Failed); len(failed) > 0 {
-		return shortage(failed[0].failure), nil
+		return &cloud.Shortage{Message: failed[0].failure}, nil
 	}
 	if failure := s.growthFailure(ctx, v, since); failure != nil {
 		return failure, nil
 	}
 	if v.pool != nil && v.pool.Properties.ProvisioningState == "Failed" && v.Desired > len(v.CountedMachines()) {
 		reason := v.pool.Properties.Status.ProvisioningError.String()
-		return shortage(cmp.Or(reason, "AKS failed to scale the pool; see the cluster's activity log")), nil
+		return &cloud.Shortage{Message: cmp.Or(reason, "AKS failed to scale the pool; see the cluster's activity log")}, nil
 	}
 	return nil, nil
 }
