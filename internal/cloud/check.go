@@ -1,14 +1,6 @@
 package cloud
 
-import (
-	"fmt"
-	"slices"
-)
-
-// CountedMachines returns the machines that Desired includes.
-func (g Group) CountedMachines() []Machine {
-	return slices.DeleteFunc(slices.Clone(g.Machines), func(m Machine) bool { return !m.State.Counted() })
-}
+import "fmt"
 
 // CheckChange is a provider's last check before a write that lowers Desired by drop, which may be zero.
 // It refuses whole what the cloud might stop halfway.

@@ -61,3 +61,14 @@ type Call struct {
 
 // Observer is told of every Call.
 type Observer func(Call)
+
+type repeatKey struct{}
+
+// AsRepeat marks a write as one that another process may have begun. The provider then gives the
+// cloud's reads time to catch up before it sends anything that must not be sent twice.
+func AsRepeat(ctx context.Context) context.Context {
+	return context.WithValue(ctx, repeatKey{}, true)
+}
+
+// IsRepeat reports whether ctx came from AsRepeat.
+func IsRepeat(ctx context.Context) bool { return ctx.Value(repeatKey{}) != nil }

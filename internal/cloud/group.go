@@ -1,6 +1,9 @@
 package cloud
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Name names a cloud.
 type Name string
@@ -116,6 +119,11 @@ const (
 	HealthReplacement LaunchCause = "health-replacement"
 	CountChanged      LaunchCause = "count-changed"
 )
+
+// CountedMachines returns the machines that Desired includes.
+func (g Group) CountedMachines() []Machine {
+	return slices.DeleteFunc(slices.Clone(g.Machines), func(m Machine) bool { return !m.State.Counted() })
+}
 
 // Size is the number of machines that exist, came up and are not parked.
 func (g Group) Size() (size int) {

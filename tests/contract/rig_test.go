@@ -179,7 +179,7 @@ func (r *rig) met(shortage *cloud.Shortage, err error) {
 
 func (r *rig) await(condition func() bool) {
 	r.t.Helper()
-	r.ok(cloud.Poll(r.ctx, 20*time.Millisecond, time.Second, func() (bool, error) { return condition(), nil }))
+	r.ok(cloud.Await(r.ctx, func(context.Context) (bool, error) { return condition(), nil }))
 }
 
 func (r *rig) awaitShortage(since time.Time) (shortage *cloud.Shortage) {

@@ -15,9 +15,6 @@ import (
 )
 
 const (
-	firstPoll   = 100 * time.Millisecond
-	longestPoll = 5 * time.Second
-
 	// Reads lag behind writes, and AWS has no idempotency token for these calls. So a write that
 	// reads do not show is sent again only after one of these waits.
 	afterAccepted  = time.Minute
@@ -82,7 +79,7 @@ func (p *Provider) converge(ctx context.Context, id cloud.GroupID, selected sele
 	if cloud.IsRepeat(ctx) {
 		c.trustReads = c.began.Add(afterTakeover)
 	}
-	err = cloud.Poll(ctx, firstPoll, longestPoll, func() (bool, error) {
+	err = cloud.Await(ctx, func(ctx context.Context) (bool, error) {
 		v, err := g.read(ctx, selected)
 		if err != nil {
 			return false, err

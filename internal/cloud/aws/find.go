@@ -85,9 +85,11 @@ func match(all []scaling.AutoScalingGroup, name string, near []cloud.GroupID) ([
 		if !named && poolOf(asg) != name {
 			continue
 		}
-		noEvidence := cluster == "" || len(ours) == 0
-		if len(near) == 0 || slices.Contains(near, groupID(asg)) || slices.Contains(ours, cluster) ||
-			noEvidence && named || cluster == "" && len(ours) == 0 {
+		inCluster := slices.Contains(near, groupID(asg)) || slices.Contains(ours, cluster)
+		// Where a side has no cluster tag, the group's own name is trusted. A pool's name is only if neither has one.
+		untagged, oursUntagged := cluster == "", len(ours) == 0
+		trusted := named && (untagged || oursUntagged) || untagged && oursUntagged
+		if len(near) == 0 || inCluster || trusted {
 			found, clusters = append(found, groupID(asg)), append(clusters, cluster)
 		}
 	}

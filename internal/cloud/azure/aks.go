@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
-
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 
 	"github.com/ebb-project/ebb/internal/cloud"
 )
@@ -136,44 +133,4 @@ func (s *scaleSet) putCount(ctx context.Context, p *pool, count int) (*operation
 func (s *scaleSet) deleteMachines(ctx context.Context, p *pool, vms []vm) (*operation, error) {
 	names := convert(vms, func(m vm) string { return strings.ToLower(m.computerName) })
 	return s.begin(ctx, http.MethodPost, p.id+"/deleteMachines", "", map[string][]string{"machineNames": names})
-}
-
-func (s *subscription) begin(ctx context.Context, method, path, eTag string, body any) (*operation, error) {
-	response, err := s.do(ctx, method, path, aksAPIVersion, eTag, body)
-	if err != nil {
-		return nil, err
-	}
-	return started(runtime.NewPoller[struct{}](response, s.arm.Pipeline(), nil))
-}
-
-func (s *subscription) get(ctx context.Context, path, apiVersion string, into any) error {
-	response, err := s.do(ctx, http.MethodGet, path, apiVersion, "", nil)
-	if err != nil {
-		return err
-	}
-	return runtime.UnmarshalAsJSON(response, into)
-}
-
-func (s *subscription) do(ctx context.Context, method, path, apiVersion, eTag string, body any) (*http.Response, error) {
-	request, err := runtime.NewRequest(ctx, method, strings.TrimSuffix(s.arm.Endpoint(), "/"))
-	if err != nil {
-		return nil, err
-	}
-	raw := request.Raw()
-	raw.URL.Path += path
-	raw.URL.RawQuery = "api-version=" + apiVersion
-	raw.Header.Set("Accept", "application/json")
-	if eTag != "" {
-		raw.Header.Set("If-Match", eTag)
-	}
-	if body != nil {
-		if err := runtime.MarshalAsJSON(request, body); err != nil {
-			return nil, fmt.Errorf("encoding the request: %w", err)
-		}
-	}
-	response, err := s.arm.Pipeline().Do(request)
-	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
-		return nil, runtime.NewResponseError(response)
-	}
-	return response, err
 }

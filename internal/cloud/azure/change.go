@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	firstPoll   = 100 * time.Millisecond
-	longestPoll = 5 * time.Second
 	// patience bounds the wait for other VMs' operations, so that one stuck VM does not freeze its set.
 	patience = 2 * time.Minute
 	// maxSetbacks bounds the failed writes of one call before the caller hears of them.
@@ -63,7 +61,7 @@ func (s *scaleSet) converge(ctx context.Context, round func(*change, view) (bool
 	}
 	c := &change{scaleSet: s, began: time.Now()}
 	var previous tally
-	return cloud.Poll(ctx, firstPoll, longestPoll, func() (bool, error) {
+	return cloud.Await(ctx, func(ctx context.Context) (bool, error) {
 		if c.running != nil {
 			ended, failure := c.running.check(ctx)
 			if !ended {

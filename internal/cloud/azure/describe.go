@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/to"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 	"golang.org/x/time/rate"
@@ -213,25 +212,4 @@ func (v view) count(states ...cloud.MachineState) int { return len(v.inState(sta
 
 func (v view) inState(states ...cloud.MachineState) []vm {
 	return slices.DeleteFunc(slices.Clone(v.vms), func(m vm) bool { return !slices.Contains(states, m.State) })
-}
-
-// collect reads every page, or fails.
-func collect[Page, Item any](ctx context.Context, pager *runtime.Pager[Page], items func(Page) []Item) ([]Item, error) {
-	var all []Item
-	for pager.More() {
-		page, err := pager.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, items(page)...)
-	}
-	return all, nil
-}
-
-func convert[From, To any](items []From, one func(From) To) []To {
-	var converted []To
-	for _, item := range items {
-		converted = append(converted, one(item))
-	}
-	return converted
 }

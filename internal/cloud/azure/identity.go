@@ -82,21 +82,3 @@ func (p *Provider) Owns(id cloud.GroupID) bool {
 func groupID(resourceID *string) cloud.GroupID {
 	return cloud.GroupID(strings.ToLower(value(resourceID)))
 }
-
-// value reads one of the SDK's optional fields.
-func value[T any](pointer *T) (v T) {
-	if pointer != nil {
-		v = *pointer
-	}
-	return v
-}
-
-// tag ignores the key's case, as Azure does.
-func tag(tags map[string]*string, key string) string {
-	for k, v := range tags {
-		if strings.EqualFold(k, key) {
-			return value(v)
-		}
-	}
-	return ""
-}
