@@ -63,7 +63,7 @@ func (p *Provider) regionsNear(ctx context.Context, near []cloud.GroupID) ([]str
 	}
 	var names []string
 	for _, id := range near {
-		if name := capture(arnPattern, string(id)); name != "" && !slices.Contains(names, name) {
+		if name, _, ok := parseARN(id); ok && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}

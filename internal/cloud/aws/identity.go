@@ -34,16 +34,24 @@ func (p *Provider) Key(providerID string) (cloud.MachineKey, bool) {
 // Owns implements cloud.Provider.
 func (p *Provider) Owns(id cloud.GroupID) bool { return arnPattern.MatchString(string(id)) }
 
-func (p *Provider) open(ctx context.Context, id cloud.GroupID) (*group, error) {
+func parseARN(id cloud.GroupID) (region, name string, ok bool) {
 	parts := arnPattern.FindStringSubmatch(string(id))
 	if parts == nil {
+		return "", "", false
+	}
+	return parts[1], parts[2], true
+}
+
+func (p *Provider) open(ctx context.Context, id cloud.GroupID) (*group, error) {
+	regionName, name, ok := parseARN(id)
+	if !ok {
 		return nil, fmt.Errorf("%w: %q is not the ARN of an Auto Scaling group", cloud.ErrNotFound, id)
 	}
-	r, err := p.connect(ctx, parts[1])
+	r, err := p.connect(ctx, regionName)
 	if err != nil {
 		return nil, err
 	}
-	return &group{r, id, parts[2]}, nil
+	return &group{r, id, name}, nil
 }
 
 func groupID(asg scaling.AutoScalingGroup) cloud.GroupID {
