@@ -27,7 +27,6 @@ func TestEC2IsAskedOnlyAboutTheMachinesConcerned(t *testing.T) {
 		{"Grow", 0, func() { r.met(r.Grow(r.ctx, r.id, 1000)) }},
 	} {
 		calls := r.callsOf(step.call)
-		t.Log(step.name, calls)
 		require.Positive(t, calls["DescribeAutoScalingGroups"], step.name)
 		assert.Equal(t, step.perRound*calls["DescribeAutoScalingGroups"], calls["DescribeInstances"], step.name)
 	}
