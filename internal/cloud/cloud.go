@@ -23,6 +23,8 @@ type Provider interface {
 	Find(ctx context.Context, name string, near []GroupID) ([]GroupID, error)
 	// Describe reads a group and all its machines.
 	Describe(ctx context.Context, group GroupID) (Group, error)
+	// DescribeMachines reads those of the machines that are in the group, in as few calls as the cloud allows.
+	DescribeMachines(ctx context.Context, group GroupID, machines []MachineRef) ([]Machine, error)
 
 	// Delete removes machines for good, lowering Desired by one for each that it counted.
 	// A machine that is already gone, or whose UID differs, is left alone and counts as removed.
@@ -59,3 +61,14 @@ type Call struct {
 
 // Observer is told of every Call.
 type Observer func(Call)
+
+type repeatKey struct{}
+
+// AsRepeat marks a write as one that another process may have begun. The provider then gives the
+// cloud's reads time to catch up before it sends anything that must not be sent twice.
+func AsRepeat(ctx context.Context) context.Context {
+	return context.WithValue(ctx, repeatKey{}, true)
+}
+
+// IsRepeat reports whether ctx came from AsRepeat.
+func IsRepeat(ctx context.Context) bool { return ctx.Value(repeatKey{}) != nil }

@@ -1,6 +1,9 @@
 package cloud
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Name names a cloud.
 type Name string
@@ -64,6 +67,8 @@ type Machine struct {
 	Zone     string
 	State    MachineState
 	Launched time.Time
+	// Stopping is set while the cloud is turning it off, whoever asked for that.
+	Stopping bool
 	// Protected is the cloud's scale-in protection.
 	Protected bool
 	// CannotPark says why this machine cannot be parked.
@@ -94,7 +99,6 @@ func (s MachineState) Counted() bool {
 
 // Shortage is the cloud's reason for not supplying machines.
 type Shortage struct {
-	Quota   bool
 	Message string
 }
 
@@ -115,6 +119,11 @@ const (
 	HealthReplacement LaunchCause = "health-replacement"
 	CountChanged      LaunchCause = "count-changed"
 )
+
+// CountedMachines returns the machines that Desired includes.
+func (g Group) CountedMachines() []Machine {
+	return slices.DeleteFunc(slices.Clone(g.Machines), func(m Machine) bool { return !m.State.Counted() })
+}
 
 // Size is the number of machines that exist, came up and are not parked.
 func (g Group) Size() (size int) {

@@ -79,7 +79,7 @@ func TestMachinesThatAKSDeallocatedCanBeResumed(t *testing.T) {
 		r.ok(r.sim.SetCount("web", 1))
 		r.await(func() bool { return r.truth().Count(fleet.Stopped) == 9 })
 		r.expect(1, 9)
-		r.met(r.Start(r.ctx, r.id, inState(r.describe(), cloud.Parked)[:4]))
+		r.met(r.Start(r.ctx, r.id, r.describe().In(cloud.Parked)[:4]))
 		r.expect(5, 5)
 	})
 }
@@ -113,7 +113,9 @@ func TestANodeOfAGoneSetIsGone(t *testing.T) {
 
 func TestAReusableNameIsNotEnoughToDelete(t *testing.T) {
 	each(t, []flavour{uniform, aks}, fleet.GroupSpec{Size: 1}, func(r *rig) {
-		require.ErrorIs(r.t, r.Delete(r.ctx, r.id, []cloud.MachineRef{{ID: r.machines[0].ID}}), cloud.ErrRejected)
+		for _, name := range []string{r.machines[0].ID, strings.ToUpper(r.machines[0].ID)} {
+			require.ErrorIs(r.t, r.Delete(r.ctx, r.id, []cloud.MachineRef{{ID: name}}), cloud.ErrRejected)
+		}
 		require.Zero(r.t, r.writes())
 	})
 }
@@ -125,10 +127,9 @@ func TestConflictsAndLostPollsAreRiddenOut(t *testing.T) {
 		"preempted": {Action: "write", Status: http.StatusConflict, Code: "OperationPreempted", Message: "A more recent operation took over.", Count: 1},
 		"lost poll": {Action: "GetOperation", Status: http.StatusNotFound},
 	} {
+		rule.Kind = fault.Fail
 		t.Run(name, func(t *testing.T) {
 			each(t, onAzure, fleet.GroupSpec{Size: 3}, func(r *rig) {
-				rule := rule
-				rule.Kind = fault.Fail
 				trap := r.sim.Faults.Add(rule)
 				r.ok(r.Delete(r.ctx, r.id, r.machines[1:]))
 				require.Positive(r.t, trap.Hits())
@@ -136,6 +137,17 @@ func TestConflictsAndLostPollsAreRiddenOut(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAConflictThatMentionsQuotaIsNoShortage(t *testing.T) {
+	each(t, onAzure, fleet.GroupSpec{Size: 1}, func(r *rig) {
+		r.sim.Faults.Add(fault.Rule{
+			Action: "write", Kind: fault.Fail, Count: 1,
+			Status: http.StatusConflict, Code: "OperationNotAllowed", Message: "Another operation is in progress on quota-service.",
+		})
+		r.met(r.Grow(r.ctx, r.id, 3))
+		r.expect(3, 0)
+	})
 }
 
 func TestALateFailureIsSeenByAnotherProcess(t *testing.T) {

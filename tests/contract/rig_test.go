@@ -158,6 +158,13 @@ func (r *rig) describe() cloud.Group {
 	return g
 }
 
+func (r *rig) describeMachines(refs ...cloud.MachineRef) []cloud.Machine {
+	r.t.Helper()
+	machines, err := r.DescribeMachines(r.ctx, r.id, refs)
+	r.ok(err)
+	return machines
+}
+
 func (r *rig) ok(err error) {
 	r.t.Helper()
 	require.NoError(r.t, err)
@@ -172,7 +179,7 @@ func (r *rig) met(shortage *cloud.Shortage, err error) {
 
 func (r *rig) await(condition func() bool) {
 	r.t.Helper()
-	r.ok(cloud.Poll(r.ctx, 20*time.Millisecond, time.Second, func() (bool, error) { return condition(), nil }))
+	r.ok(cloud.Await(r.ctx, func(context.Context) (bool, error) { return condition(), nil }))
 }
 
 func (r *rig) awaitShortage(since time.Time) (shortage *cloud.Shortage) {
@@ -196,7 +203,7 @@ func (r *rig) expect(desired, parked int) {
 	require.Equal(r.t, parked, truth.Count(fleet.Stopped), "off")
 	require.Equal(r.t, desired, told.Desired, "the provider's desired")
 	require.Len(r.t, told.CountedMachines(), desired)
-	require.Len(r.t, inState(told, cloud.Parked), parked)
+	require.Len(r.t, told.In(cloud.Parked), parked)
 	if r.flavour == aks {
 		require.Equal(r.t, desired, truth.PoolCount, "AKS's count")
 	}
@@ -228,15 +235,6 @@ func (r *rig) withdraw(ctx context.Context, owed *[]cloud.MachineRef) error {
 		return err
 	}
 	return r.Unprotect(ctx, r.id, *owed)
-}
-
-func inState(g cloud.Group, state cloud.MachineState) (refs []cloud.MachineRef) {
-	for _, m := range g.Machines {
-		if m.State == state {
-			refs = append(refs, m.MachineRef)
-		}
-	}
-	return refs
 }
 
 func ids(refs []cloud.MachineRef) (ids []string) {

@@ -32,7 +32,7 @@ func (p *Provider) Start(ctx context.Context, id cloud.GroupID, machines []cloud
 		return nil, nil
 	}
 	r := &resumption{started: map[string]time.Time{}, refused: map[string]bool{}}
-	err := p.converge(ctx, id, ids, func(c *change, v view) (bool, error) {
+	err := p.converge(ctx, id, only(ids), func(c *change, v view) (bool, error) {
 		waiting := r.admit(v, ids)
 		if len(waiting) == 0 {
 			return true, nil
@@ -74,7 +74,7 @@ func (r *resumption) admit(v view, ids []string) []instance {
 		case r.refused[id]:
 		case i.State == cloud.Parked && started && time.Since(at) > afterLostReply:
 			r.refused[id] = true
-			r.shortage = &cloud.Shortage{Quota: isQuota(i.stopReason), Message: fmt.Sprintf("%s stopped again as it started: %s", id, i.stopReason)}
+			r.shortage = &cloud.Shortage{Message: fmt.Sprintf("%s stopped again as it started: %s", id, i.stopReason)}
 		case i.State == cloud.HalfParked, i.State == cloud.Parked && started:
 			on = append(on, i)
 		case i.State == cloud.Parked:

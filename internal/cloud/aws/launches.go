@@ -80,7 +80,7 @@ func (p *Provider) Shortage(ctx context.Context, id cloud.GroupID, since time.Ti
 }
 
 func (g *group) shortage(ctx context.Context, since time.Time) (*cloud.Shortage, error) {
-	v, err := g.read(ctx, nil)
+	v, err := g.read(ctx, wholeGroup)
 	if err != nil || len(v.CountedMachines()) >= v.Desired {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func (g *group) shortage(ctx context.Context, since time.Time) (*cloud.Shortage,
 	latest := launches[len(launches)-1].at
 	for _, l := range launches {
 		if l.failed && l.at.Equal(latest) {
-			return &cloud.Shortage{Quota: isQuota(l.message), Message: l.message}, nil
+			return &cloud.Shortage{Message: l.message}, nil
 		}
 	}
 	return nil, nil
