@@ -83,7 +83,7 @@ func (a *Activities) OrderMachines(ctx context.Context, in Order) (delivery Deli
 	if err != nil {
 		return delivery, err
 	}
-	err = cloud.Poll(ctx, 200*time.Millisecond, 5*time.Second, func() (bool, error) {
+	err = cloud.Await(ctx, func(ctx context.Context) (bool, error) {
 		group, err := provider.Describe(ctx, in.Group)
 		if err != nil {
 			return false, err

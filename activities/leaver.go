@@ -35,6 +35,13 @@ func leaverOf(machine cloud.MachineRef, node *corev1.Node) Leaver {
 	return leaver
 }
 
+func machinesOf(leavers []Leaver) (machines []cloud.MachineRef) {
+	for _, leaver := range leavers {
+		machines = append(machines, leaver.Machine)
+	}
+	return machines
+}
+
 // up reports whether the leaver's machine may be running pods, and nothing has begun to turn it off.
 func (l Leaver) up(group cloud.Group) bool {
 	machine, _ := group.Member(l.Machine)

@@ -11,8 +11,8 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/ebb-project/ebb/internal/cloud"
 	"github.com/ebb-project/ebb/internal/kube"
 	"github.com/ebb-project/ebb/internal/mark"
 	"github.com/ebb-project/ebb/operation"
@@ -75,7 +75,7 @@ func (a *Activities) Lock(ctx context.Context, in LockInput) (busy []operation.B
 
 // HoldLocks renews the locks until it is cancelled, or one is lost.
 func (a *Activities) HoldLocks(ctx context.Context, in LockInput) error {
-	return cloud.Poll(ctx, kube.RenewEvery, kube.RenewEvery, func() (bool, error) {
+	return wait.PollUntilContextCancel(ctx, kube.RenewEvery, true, func(ctx context.Context) (bool, error) {
 		return false, kube.Each(in.Claims, func(claim Claim) error { return a.Cluster.Renew(ctx, in.Holder, claim.Subject.LeaseName()) })
 	})
 }

@@ -85,10 +85,7 @@ func (a *Activities) turnOff(ctx context.Context, in Removal, leavers []Leaver) 
 	if err != nil {
 		return err
 	}
-	var machines []cloud.MachineRef
-	for _, leaver := range leavers {
-		machines = append(machines, leaver.Machine)
-	}
+	machines := machinesOf(leavers)
 	if in.Repeat {
 		ctx = cloud.AsRepeat(ctx)
 	}

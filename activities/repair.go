@@ -62,11 +62,10 @@ func (a *Activities) Repair(ctx context.Context, in RepairInput) (leftovers []st
 func (a *Activities) repair(ctx context.Context, self mark.Holder, fixes []reconcile.Fix, memory *kube.Memory) (leftovers []string, err error) {
 	first := fixes[0]
 	var leavers []Leaver
-	var machines []cloud.MachineRef
 	var nodes []string
 	for _, fix := range fixes {
 		leaver := leaverOf(fix.Machine.MachineRef, fix.Node)
-		leavers, machines, nodes = append(leavers, leaver), append(machines, leaver.Machine), append(nodes, leaver.Name)
+		leavers, nodes = append(leavers, leaver), append(nodes, leaver.Name)
 	}
 	switch first.Action {
 	case reconcile.Park:
@@ -78,7 +77,7 @@ func (a *Activities) repair(ctx context.Context, self mark.Holder, fixes []recon
 	case reconcile.Bury:
 		return nil, a.buryParked(ctx, self, first.Group, leavers)
 	case reconcile.Adopt:
-		return nil, a.adopt(ctx, self, first.Group, leavers, machines, memory)
+		return nil, a.adopt(ctx, self, first.Group, leavers, memory)
 	case reconcile.GiveBack:
 		slices.Sort(nodes)
 		settlement, err := a.giveBack(ctx, first.Holder, slices.Compact(nodes))
@@ -93,11 +92,12 @@ func (a *Activities) repair(ctx context.Context, self mark.Holder, fixes []recon
 	return nil, nil
 }
 
-func (a *Activities) adopt(ctx context.Context, self mark.Holder, group cloud.GroupID, started []Leaver, machines []cloud.MachineRef, memory *kube.Memory) error {
+func (a *Activities) adopt(ctx context.Context, self mark.Holder, group cloud.GroupID, started []Leaver, memory *kube.Memory) error {
 	provider, err := a.Clouds.For(group)
 	if err != nil {
 		return err
 	}
+	machines := machinesOf(started)
 	shortage, err := provider.Start(ctx, group, machines)
 	if err != nil {
 		return err

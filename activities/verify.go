@@ -2,9 +2,11 @@ package activities
 
 import (
 	"context"
+	"math"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ebb-project/ebb/internal/cloud"
 	"github.com/ebb-project/ebb/internal/move"
@@ -48,10 +50,8 @@ func (a *Activities) Verify(ctx context.Context, in VerifyInput) (Judgement, err
 
 // judge reads the cluster last, so that as little time as possible parts that reading from the removal.
 func (a *Activities) judge(ctx context.Context, batch Batch) (judgement Judgement, group cloud.Group, err error) {
-	if batch.Group != "" {
-		if group, err = a.Clouds.Describe(ctx, batch.Group); err != nil {
-			return judgement, group, err
-		}
+	if group, err = a.groupOf(ctx, batch); err != nil {
+		return judgement, group, err
 	}
 	if batch.Consolidating && batch.Leavers[0].up(group) {
 		if judgement.Grew, err = a.grewUnder(ctx, group); err != nil {
@@ -60,6 +60,18 @@ func (a *Activities) judge(ctx context.Context, batch Batch) (judgement Judgemen
 	}
 	judgement.Objections, err = a.objections(ctx, batch, group)
 	return judgement, group, err
+}
+
+// groupOf reads only the batch's own machines, unless a consolidation must see any newcomer.
+func (a *Activities) groupOf(ctx context.Context, batch Batch) (cloud.Group, error) {
+	switch {
+	case batch.Group == "":
+		return cloud.Group{}, nil
+	case batch.Consolidating:
+		return a.Clouds.Describe(ctx, batch.Group)
+	}
+	machines, err := a.Clouds.DescribeMachines(ctx, batch.Group, machinesOf(batch.Leavers))
+	return cloud.Group{ID: batch.Group, Machines: machines}, err
 }
 
 func (a *Activities) objections(ctx context.Context, batch Batch, group cloud.Group) (map[int]move.Verdict, error) {
@@ -101,7 +113,8 @@ func (a *Activities) objections(ctx context.Context, batch Batch, group cloud.Gr
 
 // AwaitSilence waits until the batch's one silent node speaks again, or the cloud says that its machine is off.
 func (a *Activities) AwaitSilence(ctx context.Context, batch Batch) error {
-	return cloud.Poll(ctx, time.Second, time.Minute, func() (bool, error) {
+	pauses := wait.Backoff{Duration: time.Second, Factor: 1.25, Cap: time.Minute, Steps: math.MaxInt}
+	return pauses.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		judgement, _, err := a.judge(ctx, batch)
 		return judgement.Objections[0] != move.Silent, err
 	})

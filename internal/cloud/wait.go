@@ -24,15 +24,3 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	}
 	return ctx.Err()
 }
-
-// Poll repeats step until it is done or fails, pausing from first up to longest in between.
-func Poll(ctx context.Context, first, longest time.Duration, step func() (done bool, err error)) error {
-	for pause := first; ; pause = min(pause+pause/4, longest) {
-		if done, err := step(); done || err != nil {
-			return err
-		}
-		if err := Sleep(ctx, pause); err != nil {
-			return err
-		}
-	}
-}
