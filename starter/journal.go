@@ -44,6 +44,9 @@ func (r *record) apply(event *historypb.HistoryEvent) (*operation.Entry, error) 
 	switch marker := event.GetMarkerRecordedEventAttributes(); {
 	case event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_EXECUTION_STARTED:
 		return nil, r.begin(event)
+	case event.GetWorkflowTaskFailedEventAttributes().GetCause() == enums.WORKFLOW_TASK_FAILED_CAUSE_RESET_WORKFLOW:
+		r.run = event.GetWorkflowTaskFailedEventAttributes().GetNewRunId()
+		return nil, nil
 	case marker.GetMarkerName() == "SideEffect":
 		if err := converter.GetDefaultDataConverter().FromPayloads(marker.GetDetails()["data"], entry); err != nil {
 			return nil, fmt.Errorf("reading the history of %s: %w", r.Result.ID, err)

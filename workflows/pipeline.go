@@ -69,7 +69,8 @@ func operate(ctx workflow.Context, request operation.Request, observe Observer) 
 		result:  operation.NewResult(info.WorkflowExecution.ID),
 		observe: observe,
 		step: activities.Step{
-			Holder:  mark.Holder{Operation: info.WorkflowExecution.ID, Run: info.WorkflowExecution.RunID},
+			// A reset in Temporal starts a new run, whose rollback must still know the marks as its own.
+			Holder:  mark.Holder{Operation: info.WorkflowExecution.ID, Run: info.OriginalRunID},
 			Cluster: request.Cluster,
 		},
 		keepSize:    map[int]int{},

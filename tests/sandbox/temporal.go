@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,6 +12,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/ebb-project/ebb/tests/sandbox/tools"
 )
@@ -79,6 +82,30 @@ func (t *Temporal) Start(ctx context.Context) (err error) {
 // Terminate ends a workflow without running its code, as the UI's button does.
 func (t *Temporal) Terminate(ctx context.Context, workflowID string) error {
 	return t.call(ctx, http.MethodPost, "/default/workflows/"+url.PathEscape(workflowID)+"/terminate", `{"reason":"terminated by a test"}`)
+}
+
+// Reset starts a workflow again from its last completed task, as the UI's button does.
+func (t *Temporal) Reset(ctx context.Context, workflowID string) error {
+	path := "/default/workflows/" + url.PathEscape(workflowID)
+	_, reply, err := Fetch(ctx, http.MethodGet, t.URL+"/api/v1/namespaces"+path+"/history-reverse", "")
+	if err != nil {
+		return err
+	}
+	var answer struct {
+		History struct {
+			Events []struct{ EventID, EventType string }
+		}
+	}
+	if err := json.Unmarshal([]byte(reply), &answer); err != nil {
+		return err
+	}
+	for _, event := range answer.History.Events {
+		if event.EventType == "EVENT_TYPE_WORKFLOW_TASK_COMPLETED" {
+			return t.call(ctx, http.MethodPost, path+"/reset",
+				fmt.Sprintf(`{"reason":"reset by a test","requestId":%q,"workflowTaskFinishEventId":%q}`, uuid.NewUUID(), event.EventID))
+		}
+	}
+	return fmt.Errorf("%s has completed no task: %s", workflowID, reply)
 }
 
 // Backfill has the schedule whose id starts with prefix make the run that was due at a past time (RFC 3339), as after an outage.

@@ -15,7 +15,7 @@ import (
 )
 
 var serviceCommands = map[string]Command{
-	"temporal": {"start|stop|restart|terminate|backfill [ID] [TIME]", temporal},
+	"temporal": {"start|stop|restart|terminate|reset|backfill [ID] [TIME]", temporal},
 	"apiserver": {"start|stop|restart", func(ctx context.Context, s *Script, args []string) error {
 		return cycle(ctx, args[0], s.StopAPIServer, s.StartAPIServer)
 	}},
@@ -70,6 +70,8 @@ func temporal(ctx context.Context, s *Script, args []string) (err error) {
 		return mistakef("no Temporal server was started")
 	case args[0] == "terminate" && len(args) == 2:
 		return s.temporal.Terminate(ctx, args[1])
+	case args[0] == "reset" && len(args) == 2:
+		return s.temporal.Reset(ctx, args[1])
 	case args[0] == "backfill" && len(args) == 3:
 		return s.temporal.Backfill(ctx, args[1], args[2])
 	}
