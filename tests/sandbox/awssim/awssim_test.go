@@ -65,11 +65,10 @@ func TestResendingALostTerminateCostsASecondMachine(t *testing.T) {
 
 	_, err := scaling.TerminateInstanceInAutoScalingGroup(t.Context(), single)
 	require.Error(t, err)
-	out, err := scaling.TerminateInstanceInAutoScalingGroup(t.Context(), &autoscaling.TerminateInstanceInAutoScalingGroupInput{
-		AutoScalingGroupName: web, InstanceIds: []string{first}, ShouldDecrementDesiredCapacity: new(true),
-	})
+	require.Empty(t, cloud.Violations())
+	_, err = scaling.TerminateInstanceInAutoScalingGroup(t.Context(), single)
 	require.NoError(t, err)
-	require.Len(t, out.Activities, 1)
+	require.Equal(t, []string{first + " was terminated twice"}, cloud.Violations())
 	events := cloud.Events()
 	require.Len(t, events, 2)
 	require.Equal(t, []fleet.Cause{fleet.ByID, fleet.ScaleIn}, []fleet.Cause{events[0].Cause, events[1].Cause})

@@ -55,47 +55,24 @@ func (c call) requiredIDs(prefix string, limit int) ([]string, *apiError) {
 }
 
 func (c call) terminate() (reply, *apiError) {
-	if id := c.form.Get("InstanceId"); id != "" {
-		activity, err := c.terminateOne(id)
-		return struct{ Activity activityXML }{activity}, err
+	id := c.form.Get("InstanceId")
+	// The fleet logs only a machine's first removal, so a repeat would leave no other trace.
+	if slices.ContainsFunc(c.Events, func(e fleet.Event) bool { return e.Machine == id && e.Fate == fleet.Removed && e.Cause == fleet.ByID }) {
+		c.Violate("%s was terminated twice", id)
 	}
-	g, err := c.writableGroup(c.form.Get("AutoScalingGroupName"))
-	if err != nil {
-		return nil, err
-	}
-	ids, err := c.requiredIDs("InstanceIds.member", 100)
-	if err != nil {
-		return nil, err
-	}
-	// A batch is not atomic: an error leaves the earlier instances terminating.
-	var out activitiesXML
-	for _, id := range ids {
-		if m := c.instance(id); m != nil && m.Group != g.Name {
-			return nil, invalid("The instance %s is not part of Auto Scaling group %s.", id, g.Name)
-		}
-		activity, err := c.terminateOne(id)
-		if err != nil {
-			return nil, err
-		}
-		out.Activities = append(out.Activities, activity)
-	}
-	return out, nil
-}
-
-func (c call) terminateOne(id string) (activityXML, *apiError) {
 	m := c.instance(id)
 	if m == nil || m.State == fleet.Terminated {
-		return activityXML{}, invalid("Instance Id not found - No managed instance found for instance ID: %s", id)
+		return nil, invalid("Instance Id not found - No managed instance found for instance ID: %s", id)
 	}
 	g, err := c.writableGroup(m.Group)
 	if err != nil {
-		return activityXML{}, err
+		return nil, err
 	}
 	if c.decrements() && g.Desired <= g.Min {
-		return activityXML{}, invalid("Currently, desiredSize equals minSize (%d). Terminating instance without replacement will violate group's min size constraint.", g.Min*weight(g))
+		return nil, invalid("Currently, desiredSize equals minSize (%d). Terminating instance without replacement will violate group's min size constraint.", g.Min*weight(g))
 	}
 	c.Remove(m, fleet.ByID, c.decrements())
-	return accepted(m, "Terminating EC2 instance: "), nil
+	return struct{ Activity activityXML }{accepted(m, "Terminating EC2 instance: ")}, nil
 }
 
 func (c call) setDesiredCapacity() (reply, *apiError) {

@@ -6,9 +6,11 @@ import (
 	"cmp"
 	"encoding/xml"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 
 	"github.com/ebb-project/ebb/tests/sandbox/fault"
 	"github.com/ebb-project/ebb/tests/sandbox/fleet"
@@ -49,7 +51,7 @@ var actions = map[string]struct {
 func Start(host fleet.Host, options fleet.Options) (*fleet.Cloud, error) {
 	options.PageSize = cmp.Or(options.PageSize, 20)
 	machines := fleet.New(host, fleet.Platform{Adopt: adopt, Name: name, SelfHealing: true}, options)
-	faults := fault.New()
+	faults := fault.New(slices.Collect(maps.Keys(actions))...)
 	server := httptest.NewServer(faults.Wrap(handler(machines), fault.Dialect{Name: describeRequest, Refuse: refuse}))
 	env := []string{
 		"AWS_ENDPOINT_URL=" + server.URL,

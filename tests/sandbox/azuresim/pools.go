@@ -54,10 +54,6 @@ func (c call) pool(g *fleet.Group) object {
 
 func (c call) getPool(g *fleet.Group) reply { return ok(c.pool(g)) }
 
-func (c call) listPools() reply {
-	return onPool(func(c call, _ *fleet.Group) reply { return c.pageOfGroups(c.pools(), c.pool) })(c)
-}
-
 func (c call) getCluster() reply {
 	return onPool(func(_ call, g *fleet.Group) reply {
 		return ok(object{"id": clusterID(g), "name": g.Cluster, "location": Location, "properties": object{
@@ -118,12 +114,6 @@ func smallestCount(g *fleet.Group) int { return choose(g.System, 1, 0) }
 
 func badCount(g *fleet.Group) reply {
 	return failure(http.StatusBadRequest, "InvalidParameter", "The count of a %s pool must be between %d and %d.", poolMode(g), smallestCount(g), g.Max)
-}
-
-func (c call) listMachines(g *fleet.Group) reply {
-	return c.pageOfMachines([]*fleet.Group{g}, func(g *fleet.Group, m *fleet.Machine) object {
-		return object{"id": poolID(g) + "/machines/" + m.NodeName, "name": m.NodeName, "properties": object{"resourceId": vmID(g, m, resourceGroup(g))}}
-	})
 }
 
 func (c call) deleteMachines(g *fleet.Group) reply {

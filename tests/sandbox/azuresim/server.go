@@ -55,16 +55,20 @@ var routes = map[string]route{
 	"GET " + vmPath:                       {"GetVM", fault.Read, onVM(call.getVM)},
 	"GET " + setVMPath + "/instanceview":  {"GetInstanceView", fault.Read, onVM(call.getInstanceView)},
 	"GET " + vmPath + "/instanceview":     {"GetInstanceView", fault.Read, onVM(call.getInstanceView)},
-	"PUT " + setVMPath:                    {"UpdateVM", fault.Other, onVM(call.updateVM)},
 
 	"GET " + clusterPath:                   {"GetCluster", fault.Read, call.getCluster},
-	"GET " + clusterPath + "/agentpools":   {"ListPools", fault.Read, call.listPools},
 	"GET " + poolPath:                      {"GetPool", fault.Read, onPool(call.getPool)},
 	"PUT " + poolPath:                      {"PutPool", fault.Resize, onPool(call.putPool)},
-	"GET " + poolPath + "/machines":        {"ListMachines", fault.Read, onPool(call.listMachines)},
 	"POST " + poolPath + "/deletemachines": {"DeleteMachines", fault.Delete, onPool(call.deleteMachines)},
 
 	"GET " + subscriptionPath + operationsPath + "{operation}": {"GetOperation", fault.Read, call.getOperation},
+}
+
+func actionNames() (names []string) {
+	for _, route := range routes {
+		names = append(names, route.action)
+	}
+	return names
 }
 
 // server's operations and buckets are guarded by the fleet's lock.

@@ -35,7 +35,7 @@ func Start(host fleet.Host, options fleet.Options) (*fleet.Cloud, error) {
 	options.PageSize = cmp.Or(options.PageSize, 50)
 	options.Minute = cmp.Or(options.Minute, time.Minute)
 	machines := fleet.New(host, fleet.Platform{Adopt: adopt, Name: name}, options)
-	arm, faults := newServer(machines), fault.New()
+	arm, faults := newServer(machines), fault.New(actionNames()...)
 	server := httptest.NewTLSServer(faults.Wrap(arm, fault.Dialect{Name: arm.describeRequest, Refuse: refuse}))
 	stop := func() {
 		server.Close()

@@ -1,7 +1,6 @@
 package azuresim
 
 import (
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
@@ -91,20 +90,4 @@ func (c call) listVMs() reply {
 		return g.Flavour != fleet.Flexible || (filter != "" && !strings.EqualFold(value, g.ID))
 	})
 	return c.pageOfMachines(sets, c.vm)
-}
-
-func (c call) updateVM(g *fleet.Group, m *fleet.Machine) reply {
-	var update struct {
-		Properties struct {
-			ProtectionPolicy struct{ ProtectFromScaleIn bool }
-		}
-	}
-	if err := json.Unmarshal(c.body, &update); err != nil {
-		return badContent(err)
-	}
-	if c.busy(g) {
-		return conflict()
-	}
-	m.Protected = update.Properties.ProtectionPolicy.ProtectFromScaleIn
-	return c.begin(g, "", http.StatusOK, func(g *fleet.Group) object { return c.vm(g, m) })
 }

@@ -32,6 +32,8 @@ type Call struct {
 
 // Injector holds the rules and the record of calls.
 type Injector struct {
+	actions []string
+
 	mu        sync.Mutex
 	traps     []*Trap
 	calls     []Call
@@ -39,8 +41,15 @@ type Injector struct {
 	ignored   []string
 }
 
-// New returns an Injector with no rules.
-func New() *Injector { return &Injector{notBefore: map[Request]time.Time{}} }
+// New returns an Injector with no rules, for a server that has these actions.
+func New(actions ...string) *Injector {
+	return &Injector{actions: actions, notBefore: map[Request]time.Time{}}
+}
+
+// Knows reports whether an action, written as in a Rule, is one that a request could match.
+func (in *Injector) Knows(action string) bool {
+	return slices.Contains(in.actions, action) || slices.Contains([]Class{"*", "write", Read, Delete, Stop, Start, Resize, Other, Token}, Class(action))
+}
 
 // Add puts a rule in force. Where several match a request, the oldest takes it.
 func (in *Injector) Add(rule Rule) *Trap {

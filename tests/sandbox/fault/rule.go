@@ -32,12 +32,15 @@ type Request struct {
 	Detail string
 }
 
+// Writes reports whether the request could change anything.
+func (r Request) Writes() bool { return r.Class != Token && r.Class != Read }
+
 func (r Request) matches(pattern string) bool {
 	switch pattern {
 	case "*":
 		return r.Class != Token
 	case "write":
-		return r.Class != Token && r.Class != Read
+		return r.Writes()
 	}
 	return pattern == r.Action || pattern == string(r.Class)
 }

@@ -51,7 +51,7 @@ func Serve(dir, path string, args ...string) (*Process, error) {
 	cmd := exec.Command(path, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
 	// Tests are shorter of CPU than of memory.
-	cmd.Env = []string{"HOME=" + dir, "PATH=" + os.Getenv("PATH"), "GOGC=200", "TEMPORAL_VERSION_CHECK_DISABLED=1"}
+	cmd.Env = []string{"HOME=" + dir, "PATH=" + os.Getenv("PATH"), "GOGC=200", "TEMPORAL_VERSION_CHECK_DISABLED=1", "AWS_EC2_METADATA_DISABLED=true"}
 	p, err := Start(cmd)
 	if err != nil {
 		return nil, err
