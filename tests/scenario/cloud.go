@@ -61,7 +61,13 @@ func addFault(_ context.Context, s *Script, args []string) error {
 	if err := o.parse(args[2:]); err != nil {
 		return err
 	}
-	s.traps[name] = cloud.Faults.Add(rule)
+	trap := cloud.Faults.Add(rule)
+	s.traps[name] = trap
+	s.T.Cleanup(func() {
+		if trap.Hits() == 0 && !s.T.Failed() {
+			s.T.Errorf("no request met the fault %s %s", rule.Action, rule.Kind)
+		}
+	})
 	return nil
 }
 

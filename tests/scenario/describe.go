@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ebb-project/ebb/tests/sandbox"
-	"github.com/ebb-project/ebb/tests/sandbox/fault"
 	"github.com/ebb-project/ebb/tests/sandbox/fleet"
 	"github.com/ebb-project/ebb/tests/sandbox/kubelet"
 )
@@ -34,7 +33,7 @@ func (s *Script) describe() string {
 			fmt.Fprintf(&out, "group %s desired=%d running=%d parked=%d\n", group.Name, group.Desired, group.Count(fleet.Running), group.Parked())
 		}
 		for _, call := range cloud.Faults.Calls() {
-			if call.Class != fault.Read && call.Class != fault.Token {
+			if call.Writes() {
 				fmt.Fprintf(&out, "call %s %s status=%d %s %.200s\n", call.At.Format("15:04:05.000"), call.Action, call.Status, call.Fault, call.Detail)
 			}
 		}

@@ -19,15 +19,12 @@ import (
 )
 
 var factCommands = map[string]Command{
-	"nodes":   about("all|POOL|NODE", nodeFacts),
-	"pods":    about("PODS", podFacts),
-	"cloud":   about("POOL|MACHINE", cloudFacts),
-	"watched": about("WORKLOAD|all", watchedFacts),
-	"calls":   {"CLAIM [CLAIM]...", calls},
-	"requests": {"AGENT CLAIM [CLAIM]...", func(_ context.Context, s *Script, args []string) error {
-		requests, err := s.Requests()
-		return errors.Join(err, check(args[1:], func(what string) (int, error) { return countRequests(requests, args[0], what), nil }))
-	}},
+	"nodes":    about("all|POOL|NODE", nodeFacts),
+	"pods":     about("PODS", podFacts),
+	"cloud":    about("POOL|MACHINE", cloudFacts),
+	"watched":  about("WORKLOAD|all", watchedFacts),
+	"calls":    {"CLAIM [CLAIM]...", calls},
+	"requests": {"AGENT CLAIM [CLAIM]...", requests},
 	"clean": {"", func(ctx context.Context, s *Script, _ []string) error {
 		marks, err := s.Marks(ctx)
 		if len(marks) > 0 {
@@ -110,8 +107,11 @@ func nodeFacts(ctx context.Context, s *Script, subject string) (facts, error) {
 			"cordoned": node.Spec.Unschedulable, "excluded": excluded, "attached": len(node.Status.VolumesAttached) > 0,
 		}
 	}
-	nodes, err := s.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	f, name := facts{}, s.node(subject)
+	if _, _, err := s.group(subject); err != nil && subject != "all" && !s.booted(name) && !s.booted(subject+"-1") {
+		return nil, fmt.Errorf("there has been no pool or node %q", subject)
+	}
+	nodes, err := s.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	f.tally(observe(&corev1.Node{}), false)
 	for _, node := range nodes.Items {
 		id, _ := s.Kubelets.Identity(node.Name)
@@ -202,6 +202,9 @@ func watchedFacts(ctx context.Context, s *Script, subject string) (facts, error)
 			f["gaps"] += len(gaps)
 		}
 	}
+	if _, served := f["gaps"]; !served && f["moves"] == 0 {
+		return nil, fmt.Errorf("the watcher has seen neither a Service nor a move of %q", subject)
+	}
 	return f, nil
 }
 
@@ -210,17 +213,37 @@ func calls(_ context.Context, s *Script, args []string) error {
 	if err != nil {
 		return err
 	}
-	return check(claims, func(action string) (int, error) { return cloud.Faults.Count(action), nil })
+	return check(claims, func(action string) (int, error) {
+		if !cloud.Faults.Knows(action) {
+			return 0, mistakef("the cloud has no action %q", action)
+		}
+		return cloud.Faults.Count(action), nil
+	})
 }
 
-// countRequests takes VERB[:RESOURCE], where VERB may also be "read", "write" or "*".
-func countRequests(requests []sandbox.Request, agent, what string) (n int) {
+func requests(_ context.Context, s *Script, args []string) error {
+	made, err := s.Requests()
+	if err != nil {
+		return err
+	}
+	made = slices.DeleteFunc(made, func(r sandbox.Request) bool { return r.Agent != args[0] })
+	if len(made) == 0 {
+		return fmt.Errorf("no request has come from %q", args[0])
+	}
+	return check(args[1:], func(what string) (int, error) { return countRequests(made, what) })
+}
+
+// countRequests takes VERB[:RESOURCE].
+func countRequests(made []sandbox.Request, what string) (n int, err error) {
 	verb, resource, _ := strings.Cut(what, ":")
-	for _, r := range requests {
+	if verbs := strings.Fields("* read write get list watch create update patch delete"); !slices.Contains(verbs, verb) {
+		return 0, mistakef("%q is none of %v", verb, verbs)
+	}
+	for _, r := range made {
 		class := map[bool]string{true: "write", false: "read"}[r.Writes()]
-		if r.Agent == agent && slices.Contains([]string{"*", class, r.Verb}, verb) && (resource == "" || resource == r.Resource) {
+		if slices.Contains([]string{"*", class, r.Verb}, verb) && (resource == "" || resource == r.Resource) {
 			n++
 		}
 	}
-	return n
+	return n, nil
 }

@@ -114,6 +114,11 @@ func (s *Script) node(name string) string {
 	return name
 }
 
+func (s *Script) booted(node string) bool {
+	id, _ := s.Kubelets.Identity(node)
+	return id.NodeName != ""
+}
+
 func (s *Script) machine(name string) (*fleet.Cloud, fleet.Machine, error) {
 	for _, cloud := range []*fleet.Cloud{s.AWS, s.Azure} {
 		if machine, found := cloud.Machine(name); found {

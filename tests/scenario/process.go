@@ -23,7 +23,7 @@ var processCommands = map[string]Command{
 	"ebb":     {"[ARG]...", program("ebb")},
 	"kubectl": {"[ARG]...", program("kubectl")},
 	"exits":   {"CODE PROGRAM [ARG]...", exits},
-	"start":   {"JOB PROGRAM [ARG]...", start},
+	"start":   {"JOB [-tty] PROGRAM [ARG]...", start},
 	"await":   {"JOB REGEXP [COUNT]", onJob(await)},
 	"signal":  {"JOB KILL|INT|TERM|STOP|CONT", onJob(signal)},
 	"finish": {"JOB CODE|killed", onJob(func(ctx context.Context, s *Script, j *job, args []string) error {

@@ -22,9 +22,16 @@ import (
 
 // Command is one word of the language.
 type Command struct {
-	// Usage shows the arguments. Those before the first "[" are required.
+	// Usage shows the arguments. Those in brackets are optional, and "..." repeats.
 	Usage string
 	Run   func(ctx context.Context, s *Script, args []string) error
+}
+
+var optional = regexp.MustCompile(`\[.*?\](\.\.\.)?`)
+
+func (c Command) takes(args int) bool {
+	least, most := len(strings.Fields(optional.ReplaceAllString(c.Usage, ""))), len(strings.Fields(c.Usage))
+	return args >= least && (args <= most || strings.HasSuffix(c.Usage, "..."))
 }
 
 // Script is the state of one running scenario.
@@ -104,7 +111,7 @@ func (s *Script) run(ctx context.Context, words []string) error {
 	if !known {
 		return mistakef("unknown command %q", name)
 	}
-	if required, _, _ := strings.Cut(command.Usage, "["); len(args) < len(strings.Fields(required)) {
+	if !command.takes(len(args)) {
 		return mistakef("usage: %s %s", name, command.Usage)
 	}
 	return command.Run(ctx, s, args)
@@ -144,8 +151,8 @@ var controlCommands = map[string]Command{
 		s.patience, err = time.ParseDuration(args[0])
 		return err
 	}},
-	"json": {"PATH VALUE", checkJSON},
-	// testscript has these three itself, but keeps them out of a chain's reach.
+	"json": {"[-count|-match|-set] PATH VALUE", checkJSON},
+	// These three serve only inside a chain. On a line of their own, testscript's built-in commands take their place.
 	"stdout": {"REGEXP", func(_ context.Context, s *Script, args []string) error { return s.match(args[0], s.stdout, 1) }},
 	"stderr": {"REGEXP", func(_ context.Context, s *Script, args []string) error { return s.match(args[0], s.stderr, 1) }},
 	"exists": {"FILE", func(_ context.Context, s *Script, args []string) error {
