@@ -37,11 +37,11 @@ var mutants = []mutant{
 	},
 	{
 		name: "no-node-deletion", file: "activities/remove.go", safeguard: "a.bury(ctx, in, leavers)", without: "nil",
-		trial: trial{shrink, loseReply, site{aws, "delete", 0}}, breaks: check.Leftovers,
+		trial: trial{shrink, loseReply, site{aws, terminate, 0}}, breaks: check.Leftovers,
 	},
 	{
 		name: "blind-retry", file: "internal/cloud/aws/remove.go", safeguard: ", sendOnce)", without: ")",
-		trial: trial{shrink, loseReply, site{aws, "delete", 0}}, breaks: check.Outcome,
+		trial: trial{shrink, loseReply, site{aws, terminate, 0}}, breaks: check.Outcome,
 	},
 }
 

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/ebb-project/ebb/tests/sandbox/fleet"
 	"github.com/ebb-project/ebb/tests/soak/check"
@@ -23,14 +26,19 @@ const (
 	landPod harm = "land-pod"
 )
 
-// server is who gets a request.
+// server is who gets a request. Azure counts as two, since an AKS pool takes other calls than a bare scale set.
 type server string
 
 const (
 	kubernetes server = "kubernetes"
 	aws        server = "aws"
-	azure      server = "azure"
+	scaleSet   server = "scale-set"
+	agentPool  server = "agent-pool"
 )
+
+var clouds = []server{aws, scaleSet, agentPool}
+
+const terminate = "TerminateInstanceInAutoScalingGroup"
 
 // site is a request: one with this action, after skip others.
 type site struct {
@@ -58,28 +66,36 @@ var (
 		name: "shrink", args: []string{"web", "--to=4", "--mode=delete"}, state: "succeeded", web: check.Size{Running: 4},
 		sites: slices.Concat(
 			sitesOf(kubernetes, "lock", "cordon", "record-pods", "lock-workload", "detach", "evict"),
-			sitesOf(aws, "delete", "delete"), sitesOf(azure, "delete")),
+			sitesOf(aws, terminate, terminate), sitesOf(scaleSet, "DeleteVMs"),
+			// In a pool that deallocates, the first call only turns the machines off.
+			sitesOf(agentPool, "DeleteMachines", "DeleteMachines")),
 	}
 	park = &job{
 		name: "park", args: []string{"web", "--to=2", "--mode=deallocate"}, state: "succeeded", web: check.Size{Running: 2, Parked: 2},
 		sites: slices.Concat(
 			sitesOf(kubernetes, "renew", "unlock-workload", "exclude", "remember", "delete-node", "delete-ghost-pod"),
-			sitesOf(aws, "EnterStandby", "stop"), sitesOf(azure, "stop")),
+			sitesOf(aws, "EnterStandby", "StopInstances"), sitesOf(scaleSet, "DeallocateVMs"), sitesOf(agentPool, "DeallocateVMs", "PutPool")),
 	}
 	resume = &job{
 		name: "resume", args: []string{"web", "--to=4"}, state: "succeeded", web: check.Size{Running: 4},
 		sites: slices.Concat(
 			sitesOf(kubernetes, "relabel", "event", "remember", "unlock"),
-			sitesOf(aws, "start", "ExitStandby"), sitesOf(azure, "write")),
+			sitesOf(aws, "StartInstances", "ExitStandby"), sitesOf(scaleSet, "StartVMs"), sitesOf(agentPool, "StartVMs", "PutPool")),
 	}
 	// fallback finds room for one more machine in web. The count is raised, withdrawn, and raised in spare.
 	fallback = &job{
 		name: "fallback", args: []string{"web", "spare", "--to=6"}, state: "succeeded", web: check.Size{Running: 5}, spare: check.Size{Running: 1},
 		sites: slices.Concat(
-			sitesOf(aws, "resize", "SetInstanceProtection", "resize", "SetInstanceProtection", "resize"),
-			sitesOf(azure, "resize", "delete", "resize")),
+			sitesOf(aws, "SetDesiredCapacity", "SetInstanceProtection", "SetDesiredCapacity", "SetInstanceProtection", "SetDesiredCapacity"),
+			sitesOf(scaleSet, "UpdateScaleSet", "DeleteVMs", "UpdateScaleSet"), sitesOf(agentPool, "PutPool", "DeleteMachines", "PutPool")),
 	}
+	jobs = []*job{rollback, shrink, park, resume, fallback}
 )
+
+// faulted reports whether some job meets its faults at this kind of write.
+func faulted(at server, action string) bool {
+	return slices.ContainsFunc(jobs, func(j *job) bool { return slices.Contains(j.sites, site{at, action, 0}) })
+}
 
 // sitesOf takes a repeated action to mean its next request.
 func sitesOf(to server, actions ...string) (sites []site) {
@@ -111,10 +127,11 @@ type platform struct {
 
 var (
 	asg       = platform{"asg", aws, fleet.GroupSpec{}}
-	aks       = platform{"aks", azure, fleet.GroupSpec{Flavour: fleet.AKS, Deallocates: true}}
+	aks       = platform{"aks", agentPool, fleet.GroupSpec{Flavour: fleet.AKS, Deallocates: true}}
 	platforms = map[server][]platform{
-		aws:   {asg, {"eks", aws, fleet.GroupSpec{Flavour: fleet.EKS}}},
-		azure: {aks, {"uniform", azure, fleet.GroupSpec{}}, {"flexible", azure, fleet.GroupSpec{Flavour: fleet.Flexible}}},
+		aws:       {asg, {"eks", aws, fleet.GroupSpec{Flavour: fleet.EKS}}},
+		scaleSet:  {{"uniform", scaleSet, fleet.GroupSpec{}}, {"flexible", scaleSet, fleet.GroupSpec{Flavour: fleet.Flexible}}},
+		agentPool: {aks},
 	}
 )
 
@@ -148,20 +165,25 @@ func deck(random *rand.Rand, j *job, at server) (trials []trial) {
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
 
-// deal makes rounds, on each cloud in turn, until every deck is used up and there are at least so many trials.
+// deal makes rounds until every deck is used up and there are at least so many trials.
 func deal(seed uint64, atLeast int) (rounds []round) {
 	random := rand.New(rand.NewPCG(seed, 0))
-	jobs := []*job{rollback, shrink, park, resume, fallback}
 	decks, undealt := map[*job]map[server][]trial{}, 0
 	for _, j := range jobs {
 		decks[j] = map[server][]trial{}
-		for _, at := range []server{kubernetes, aws, azure} {
+		for _, at := range append([]server{kubernetes}, clouds...) {
 			decks[j][at] = deck(random, j, at)
 			undealt += len(decks[j][at])
 		}
 	}
 	for dealt := 0; undealt > 0 || dealt < atLeast; {
-		cloud := []server{aws, azure}[len(rounds)%2]
+		unfinished := slices.DeleteFunc(slices.Clone(clouds), func(at server) bool {
+			return !slices.ContainsFunc(jobs, func(j *job) bool { return len(decks[j][at]) > 0 })
+		})
+		if len(unfinished) == 0 {
+			unfinished = clouds
+		}
+		cloud := pick(random, unfinished)
 		r := round{platform: pick(random, platforms[cloud])}
 		for _, j := range jobs {
 			from := cloud
@@ -180,4 +202,28 @@ func deal(seed uint64, atLeast int) (rounds []round) {
 	}
 	random.Shuffle(len(rounds), func(a, b int) { rounds[a], rounds[b] = rounds[b], rounds[a] })
 	return rounds
+}
+
+func TestADealFaultsEveryWriteInEveryWay(t *testing.T) {
+	for seed := range uint64(5) {
+		rounds := deal(seed, 200)
+		require.Equal(t, rounds, deal(seed, 200), "a seed should fix the deal")
+		dealt, total := map[trial]bool{}, 0
+		for _, r := range rounds {
+			for _, trial := range r.trials {
+				require.Contains(t, []server{kubernetes, r.platform.cloud}, trial.site.server)
+				dealt[trial] = true
+			}
+			total += len(r.trials)
+		}
+		require.GreaterOrEqual(t, total, 200)
+		t.Logf("seed %d deals %d operations in %d rounds", seed, total, len(rounds))
+		for _, j := range jobs {
+			for _, s := range j.sites {
+				for _, h := range []harm{killBefore, killAfter, loseReply, throttle} {
+					require.True(t, dealt[trial{j, h, s}], "seed %d lacks %s", seed, trial{j, h, s})
+				}
+			}
+		}
+	}
 }

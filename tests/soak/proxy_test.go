@@ -95,8 +95,6 @@ var (
 	leaseName = regexp.MustCompile(`ebb-lock-[0-9a-f]{20}`)
 )
 
-const unknownWrite = "unknown-write"
-
 func (p *proxy) describe(r *http.Request) fault.Request {
 	if r.Method == http.MethodGet || strings.HasSuffix(r.URL.Path, "reviews") {
 		return fault.Request{Action: string(fault.Read), Class: fault.Read, Detail: r.URL.Path}
@@ -106,7 +104,7 @@ func (p *proxy) describe(r *http.Request) fault.Request {
 		panic(http.ErrAbortHandler)
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	request := fault.Request{Action: unknownWrite, Class: fault.Other, Detail: r.URL.Path}
+	request := fault.Request{Action: r.Method, Class: fault.Other, Detail: r.URL.Path}
 	for _, write := range writes {
 		if write.request.MatchString(r.Method+" "+r.URL.Path) && bytes.Contains(body, []byte(write.body)) {
 			request.Action = write.action

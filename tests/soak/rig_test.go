@@ -33,6 +33,7 @@ type rig struct {
 	t      *testing.T
 	binary string
 	home   string
+	on     platform
 	cloud  *fleet.Cloud
 	proxy  *proxy
 	// temporal is nil while ebb embeds its engine.
@@ -42,8 +43,8 @@ type rig struct {
 func newRig(t *testing.T, s *sandbox.Sandbox, binary string, on platform) *rig {
 	// A round packs hours of an operator's calls into a minute, so Azure's rate limits refill faster.
 	require.NoError(t, s.ReplaceClouds(fleet.Options{Minute: 5 * time.Second}))
-	r := &rig{Sandbox: s, t: t, binary: binary, home: t.TempDir(), cloud: s.AWS, proxy: startProxy(t, s.Cluster)}
-	if on.cloud == azure {
+	r := &rig{Sandbox: s, t: t, binary: binary, home: t.TempDir(), on: on, cloud: s.AWS, proxy: startProxy(t, s.Cluster)}
+	if on.cloud != aws {
 		r.cloud = s.Azure
 	}
 	ctx, web, spare := t.Context(), on.spec, on.spec
@@ -159,6 +160,7 @@ func (r *rig) evidence(ctx context.Context, j *job, earlierEvents int) check.Evi
 	require.NoError(r.t, err, "ebb history")
 	require.NoError(r.t, json.Unmarshal(history, &e.History))
 	e.Watched = r.watched(ctx)
+	require.Contains(r.t, e.Watched.Gaps, "default/front", "the watcher does not follow the Service")
 	e.CloudLog, e.Complaints = slices.Clone(r.cloud.Events()[earlierEvents:]), r.cloud.Violations()
 	return e
 }

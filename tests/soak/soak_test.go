@@ -25,16 +25,16 @@ func TestMain(m *testing.M) { sandbox.Main(m) }
 
 var shortSet = []round{
 	{asg, []trial{
-		{shrink, loseReply, site{aws, "delete", 0}},
+		{shrink, loseReply, site{aws, terminate, 0}},
 		{park, killAfter, site{aws, "EnterStandby", 0}},
-		{resume, restartTemporal, site{aws, "start", 0}},
-		{fallback, throttle, site{aws, "resize", 1}},
+		{resume, restartTemporal, site{aws, "StartInstances", 0}},
+		{fallback, throttle, site{aws, "SetDesiredCapacity", 1}},
 	}},
 	{aks, []trial{
 		{shrink, killAfter, site{kubernetes, "detach", 0}},
 		{park, killBefore, site{kubernetes, "delete-node", 0}},
-		{resume, loseReply, site{kubernetes, "relabel", 0}},
-		{fallback, loseReply, site{azure, "resize", 0}},
+		{resume, restartAPI, site{kubernetes, "relabel", 0}},
+		{fallback, loseReply, site{agentPool, "PutPool", 0}},
 	}},
 }
 
@@ -54,12 +54,12 @@ func play(t *testing.T, rounds []round) {
 	score := tally{passed: map[string]int{}}
 	t.Cleanup(func() { score.print(t) })
 	for i, round := range rounds {
-		t.Run(fmt.Sprintf("%02d-%s", i, round.platform.name), func(t *testing.T) {
+		t.Run(fmt.Sprintf("%d-%s", i, round.platform.name), func(t *testing.T) {
 			t.Parallel()
 			doing := "setting up"
 			t.Cleanup(func() {
 				if t.Failed() {
-					score.fail(fmt.Sprintf("SEED=%d ROUND=%02d (%s): %s", *seed, i, round.platform.name, doing))
+					score.fail(fmt.Sprintf("SEED=%d ROUND=%d (%s): %s", *seed, i, round.platform.name, doing))
 				}
 			})
 			r := newRig(t, sandbox.New(t), binary, round.platform)
@@ -97,6 +97,9 @@ func (s *tally) fail(where string) {
 }
 
 func (s *tally) print(t *testing.T) {
+	if s.total+len(s.failures) == 0 {
+		t.Error("no round has that number")
+	}
 	t.Logf("%d faulted operations held, and %d failed", s.total, len(s.failures))
 	for _, heading := range slices.Sorted(maps.Keys(s.passed)) {
 		t.Logf("%5d  %s", s.passed[heading], heading)

@@ -81,7 +81,11 @@ func (r *rig) try(t trial) []check.Violation {
 	}
 	<-command.Done
 	require.NoError(r.t, ctx.Err(), "%s: the operation did not end", t)
-	require.Zero(r.t, r.proxy.faults.Count(unknownWrite), "ebb makes a kind of write that is never faulted")
+	for at, injector := range map[server]*fault.Injector{kubernetes: r.proxy.faults, r.on.cloud: r.cloud.Faults} {
+		for _, call := range injector.Calls() {
+			require.True(r.t, !call.Writes() || faulted(at, call.Action), "ebb makes a kind of write that is never faulted: %s %s", call.Action, call.Detail)
+		}
+	}
 
 	violations := check.Judge(r.evidence(ctx, t.job, earlierEvents))
 	if command.ProcessState.Success() != (t.job != rollback) {
