@@ -98,6 +98,7 @@ func (r *rig) tally() map[string]int {
 			counts[request.Verb+":"+request.Resource]++
 		}
 	}
+	require.NotEmpty(r.tb, counts, "requests that the API server credits to ebb")
 	return counts
 }
 

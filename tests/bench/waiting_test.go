@@ -21,8 +21,8 @@ import (
 
 var holdFor = flag.Duration("hold", 35*time.Second, "how long BenchmarkWaiting holds its drain")
 
-// quietSpell is longer than any interval at which a careless wait would poll.
-const quietSpell = 4 * time.Second
+// quietSpell is longer than kubectl's 5 s between evictions. BenchmarkWaiting catches slower polls.
+const quietSpell = 6 * time.Second
 
 func TestAWaitingDrainFallsSilent(t *testing.T) {
 	r, release := holdDrain(t)

@@ -12,7 +12,7 @@ import (
 )
 
 // Marks lists what ebb leaves in a cluster only while it works: its labels and
-// annotations, detached pods, load balancer exclusions and locks.
+// annotations, detached pods, exclusions from load balancers and autoscaling, and locks.
 func (c *Cluster) Marks(ctx context.Context) ([]string, error) {
 	nodes, nodesErr := c.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	pods, podsErr := c.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{})
@@ -25,6 +25,9 @@ func (c *Cluster) Marks(ctx context.Context) ([]string, error) {
 		marks = append(marks, ebbKeys("node", node.ObjectMeta)...)
 		if _, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]; excluded {
 			marks = append(marks, fmt.Sprintf("node %s is excluded from load balancers", node.Name))
+		}
+		if metav1.HasAnnotation(node.ObjectMeta, "cluster-autoscaler.kubernetes.io/scale-down-disabled") {
+			marks = append(marks, fmt.Sprintf("node %s is kept from Cluster Autoscaler", node.Name))
 		}
 	}
 	for _, pod := range pods.Items {

@@ -68,9 +68,9 @@ func labelPatch(key, value string) []byte {
 	return fmt.Appendf(nil, `{"metadata":{"labels":{%q:%q}}}`, key, value)
 }
 
-func (r *rig) command(ctx context.Context, via *proxy, args ...string) *exec.Cmd {
+func (r *rig) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, r.binary, args...)
-	cmd.Env = append(r.Env(), "KUBECONFIG="+via.kubeconfig, "HOME="+r.home, "EBB_STATE_DIR="+filepath.Join(r.home, "state"))
+	cmd.Env = append(r.Env(), "KUBECONFIG="+r.proxy.kubeconfig, "HOME="+r.home, "EBB_STATE_DIR="+filepath.Join(r.home, "state"))
 	if r.temporal != nil {
 		cmd.Env = append(cmd.Env, "TEMPORAL_ADDRESS="+r.temporal.Address)
 	}
@@ -78,10 +78,10 @@ func (r *rig) command(ctx context.Context, via *proxy, args ...string) *exec.Cmd
 }
 
 // start runs ebb until ctx ends. Its output is shown if the test fails.
-func (r *rig) start(ctx context.Context, via *proxy, args ...string) *tools.Process {
+func (r *rig) start(ctx context.Context, args ...string) *tools.Process {
 	log, err := os.CreateTemp(r.home, "output")
 	require.NoError(r.t, err)
-	cmd := r.command(ctx, via, args...)
+	cmd := r.command(ctx, args...)
 	cmd.Stdout, cmd.Stderr = log, log
 	process, err := tools.Start(cmd)
 	require.NoError(r.t, err)
@@ -107,9 +107,9 @@ func (r *rig) useTemporal(ctx context.Context) (stop func()) {
 }
 
 // startWorker returns once the worker polls.
-func (r *rig) startWorker(ctx context.Context, via *proxy) *tools.Process {
+func (r *rig) startWorker(ctx context.Context) *tools.Process {
 	health := tools.Loopback(tools.FreePort())
-	worker := r.start(ctx, via, "worker", "--listen="+health)
+	worker := r.start(ctx, "worker", "--listen="+health)
 	require.NoError(r.t, worker.Await(ctx, func() error {
 		status, reply, err := sandbox.Fetch(ctx, "GET", "http://"+health+"/readyz", "")
 		if err == nil && status != 200 {
@@ -156,7 +156,7 @@ func (r *rig) evidence(ctx context.Context, j *job, earlierEvents int) check.Evi
 	}
 	e.Marks, err = r.Marks(ctx)
 	require.NoError(r.t, err)
-	history, err := r.command(ctx, r.proxy, "history", j.name, "-o", "json").Output()
+	history, err := r.command(ctx, "history", j.name, "-o", "json").Output()
 	require.NoError(r.t, err, "ebb history")
 	require.NoError(r.t, json.Unmarshal(history, &e.History))
 	e.Watched = r.watched(ctx)

@@ -42,6 +42,13 @@ func (t trial) rule() fault.Rule {
 	return rule
 }
 
+func (r *rig) faultsOf(at server) *fault.Injector {
+	if at == kubernetes {
+		return r.proxy.faults
+	}
+	return r.cloud.Faults
+}
+
 // try runs one operation into its fault and on to its end, and judges it.
 func (r *rig) try(t trial) []check.Violation {
 	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
@@ -49,7 +56,7 @@ func (r *rig) try(t trial) []check.Violation {
 	r.awaitCalm(ctx)
 	if t.harm == restartTemporal {
 		defer r.useTemporal(ctx)()
-		defer r.startWorker(ctx, r.proxy).Kill()
+		defer r.startWorker(ctx).Kill()
 	}
 	if t.job == fallback {
 		require.NoError(r.t, r.cloud.SetCapacity("web", fallback.web.Running))
@@ -59,14 +66,11 @@ func (r *rig) try(t trial) []check.Violation {
 		r.Kubelets.Hold(kubelet.Readying, surged)
 		defer r.Kubelets.Release(kubelet.Readying, surged)
 	}
-	faults := r.cloud.Faults
-	if t.site.server == kubernetes {
-		faults = r.proxy.faults
-	}
+	faults := r.faultsOf(t.site.server)
 	defer faults.Clear()
 	trap, earlierEvents := faults.Add(t.rule()), len(r.cloud.Events())
 
-	command := r.start(ctx, r.proxy, t.job.command()...)
+	command := r.start(ctx, t.job.command()...)
 	if t.job == rollback {
 		r.interruptMidMove(ctx, command)
 	}
@@ -112,7 +116,7 @@ func (r *rig) inflict(ctx context.Context, t trial, trap *fault.Trap, command *t
 	case killBefore, killAfter:
 		command.Kill()
 		require.False(r.t, command.ProcessState.Exited(), "%s: the command ended before it could be killed", t)
-		return r.start(ctx, r.proxy, t.job.command()...)
+		return r.start(ctx, t.job.command()...)
 	case restartAPI:
 		r.restartAPIServer(ctx, trap)
 	case restartTemporal:
