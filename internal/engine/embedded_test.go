@@ -141,6 +141,17 @@ func TestDamagedDatabaseIsReportedAndKept(t *testing.T) {
 	require.Equal(t, "this is some other program's file", string(kept))
 }
 
+func TestStoppedServerLeavesTheDirectoryAlone(t *testing.T) {
+	dir := newStateDir(t)
+	e := open(t, Options{StateDir: dir})
+	logger := e.member.host.log.logger
+	require.NoError(t, e.Close(t.Context()))
+	require.NoError(t, os.RemoveAll(dir))
+
+	logger.Warn("a connection that outlived the server cannot be made again")
+	require.NoDirExists(t, dir)
+}
+
 func TestStateDirectoryIsFoundByConvention(t *testing.T) {
 	for _, c := range []struct{ given, own, xdg, want string }{
 		{"/given", "/own", "/xdg", "/given"},

@@ -76,5 +76,5 @@ func (h *host) stop() error {
 }
 
 func (h *host) closeFiles() error {
-	return errors.Join(h.database.Close(), h.log.file.Close())
+	return errors.Join(h.database.Close(), h.log.close())
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 
 	"go.temporal.io/server/common/log"
 	"go.uber.org/zap"
@@ -18,9 +19,11 @@ const logMegabytes = 5
 type serverLog struct {
 	dir    stateDir
 	notice func(string)
-	file   *lumberjack.Logger
 	logger log.Logger
 	disk   diskAlarm
+
+	mu   sync.Mutex
+	file *lumberjack.Logger // nil once closed
 }
 
 func newServerLog(dir stateDir, notice func(string)) *serverLog {
@@ -42,7 +45,22 @@ func (l *serverLog) Write(line []byte) (int, error) {
 	if mentionsFailedWrite(string(line)) {
 		l.disk.raise()
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.file == nil {
+		return 0, os.ErrClosed
+	}
 	return l.file.Write(line)
+}
+
+// close is final. A stopped server's connections go on logging, and lumberjack would open
+// the file again, though by then it is the next host's.
+func (l *serverLog) close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	err := l.file.Close()
+	l.file = nil
+	return err
 }
 
 // OnWrite follows a fatal entry. The server requires that the process end, and would end it silently.
