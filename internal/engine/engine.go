@@ -7,9 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
-	"os"
 	"sync"
 	"time"
 
@@ -126,12 +124,4 @@ func (o Options) dial(ctx context.Context, connection client.Options) (client.Cl
 	connection.Logger = sdklog.NewStructuredLogger(cmp.Or(o.Logger, slog.New(slog.DiscardHandler)))
 	connection.ConnectionOptions.DialOptions = append(connection.ConnectionOptions.DialOptions, grpc.WithChainUnaryInterceptor(awaitHeartbeats))
 	return client.DialContext(ctx, connection)
-}
-
-func fileExists(path string) (bool, error) {
-	_, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	return err == nil, err
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,7 +53,7 @@ func join(ctx context.Context, dir stateDir, options Options) (*member, error) {
 	}
 	if !options.Resident {
 		if _, err := m.guestsLock.TryRLockContext(ctx, pollInterval); err != nil {
-			return nil, fmt.Errorf("waiting for the last host to leave: %w", err)
+			return nil, fmt.Errorf("waiting for the last host to leave: %w", cmp.Or(context.Cause(ctx), err))
 		}
 	}
 	if err := m.hostIfVacant(); err != nil {

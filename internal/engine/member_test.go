@@ -2,10 +2,12 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"testing"
 
+	"github.com/gofrs/flock"
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/workflowservice/v1"
 )
@@ -40,6 +42,20 @@ func TestHostStaysUntilItsGuestFinishes(t *testing.T) {
 	require.Empty(t, closed)
 	guest.must("close")
 	require.NoError(t, <-closed)
+}
+
+func TestWaitForALeavingHostSaysWhyItEnded(t *testing.T) {
+	dir := stateDir(newStateDir(t))
+	require.NoError(t, dir.makePrivate())
+	leaving := flock.New(dir.path(guestsLockFile))
+	require.NoError(t, leaving.Lock())
+	defer func() { require.NoError(t, leaving.Unlock()) }()
+
+	cause := errors.New("resume or end any suspended ebb process")
+	ctx, cancel := context.WithTimeoutCause(t.Context(), pollInterval, cause)
+	defer cancel()
+	_, err := Open(ctx, Options{StateDir: string(dir)})
+	require.ErrorIs(t, err, cause)
 }
 
 func TestGuestCarriesOnWithoutItsHost(t *testing.T) {

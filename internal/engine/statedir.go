@@ -48,6 +48,14 @@ func (d stateDir) path(name string) string { return filepath.Join(string(d), nam
 
 func (d stateDir) hasDatabase() (bool, error) { return fileExists(d.path(databaseFile)) }
 
+func fileExists(path string) (bool, error) {
+	_, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // write replaces a file in one step, so that neither a reader nor a crash finds half of it.
 func (d stateDir) write(name string, content []byte) error {
 	return renameio.WriteFile(d.path(name), content, 0o600,
