@@ -85,9 +85,10 @@ var tuning = dc.StaticClient{
 
 	// Finished tasks are deleted at these intervals. At the default of 30 s a short command would
 	// delete none, and each start would work through those of every command before it.
-	dc.TransferProcessorUpdateAckInterval.Key():   200 * time.Millisecond,
-	dc.TimerProcessorUpdateAckInterval.Key():      200 * time.Millisecond,
-	dc.VisibilityProcessorUpdateAckInterval.Key(): 100 * time.Millisecond,
+	dc.TransferProcessorUpdateAckInterval.Key(): 200 * time.Millisecond,
+	dc.TimerProcessorUpdateAckInterval.Key():    200 * time.Millisecond,
+	// A listing waits for this one, and most commands begin with a listing.
+	dc.VisibilityProcessorUpdateAckInterval.Key(): 20 * time.Millisecond,
 
 	// Of the system's workflows only the scheduler is wanted, and it is not always running.
 	dc.EnableParentClosePolicyWorker.Key(): false,

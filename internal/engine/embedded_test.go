@@ -169,7 +169,7 @@ func TestStateDirectoryIsFoundByConvention(t *testing.T) {
 	}
 }
 
-// BenchmarkCommand times the engine's part in a command that runs one activity.
+// BenchmarkCommand times the engine's part in a command that looks for an interrupted operation, then runs one activity.
 func BenchmarkCommand(b *testing.B) {
 	used := newStateDir(b)
 	require.NoError(b, open(b, Options{StateDir: used}).Close(b.Context()))
@@ -188,6 +188,10 @@ func BenchmarkCommand(b *testing.B) {
 				var e *Engine
 				var stop func()
 				timed("open", func() { e = open(b, Options{StateDir: dir()}) })
+				timed("list", func() {
+					_, err := e.Client.ListWorkflow(b.Context(), &workflowservice.ListWorkflowExecutionsRequest{Query: "ExecutionStatus = 'Running'"})
+					require.NoError(b, err)
+				})
 				timed("run", func() { stop = serve(b, e); runQuick(b, e, "") })
 				timed("close", func() { stop(); require.NoError(b, e.Close(b.Context())) })
 			}

@@ -10,8 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// listWait bounds how long a listing waits for the index to catch up.
-const listWait = 2 * time.Second
+const (
+	// listWait bounds how long a listing waits for the index to catch up.
+	listWait = 2 * time.Second
+	listPoll = 5 * time.Millisecond
+)
 
 // explainDiskFailures ends the calls that a full disk holds up with an error that says so.
 // The server and then the client would retry them until their deadline.
@@ -68,7 +71,7 @@ func (h *host) awaitIndex(ctx context.Context) {
 	if h.database.QueryRowContext(ctx, "SELECT coalesce(max(task_id), 0) FROM visibility_tasks").Scan(&newest) != nil {
 		return
 	}
-	_ = wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (done bool, err error) {
+	_ = wait.PollUntilContextCancel(ctx, listPoll, true, func(ctx context.Context) (done bool, err error) {
 		err = h.database.QueryRowContext(ctx, "SELECT count(*) = 0 FROM visibility_tasks WHERE task_id <= ?", newest).Scan(&done)
 		return done, err
 	})
