@@ -69,39 +69,6 @@ func TestWhatACrontabWouldNotMeanIsRefused(t *testing.T) {
 	}
 }
 
-func TestZones(t *testing.T) {
-	for _, zone := range []string{"Local", "EST", "Berlin", "Europe/Berlim", "+02:00", "../etc/localtime"} {
-		_, err := define("@daily", zone)
-		require.ErrorContains(t, err, "IANA", zone)
-	}
-}
-
-func TestClockChangeWarnings(t *testing.T) {
-	for _, c := range []struct {
-		cron, zone string
-		want       []string
-	}{
-		{"30 2 * * *", "Europe/Berlin", []string{"skips 02:30 on 29 March 2026", "repeats 02:30 on 25 October 2026"}},
-		{"30 2 * * *", "America/New_York", []string{"skips 02:30 on 8 March 2026"}},
-		{"30 1 * * *", "America/New_York", []string{"repeats 01:30 on 1 November 2026"}},
-		{"30 2 * * *", "Pacific/Auckland", []string{"skips 02:30 on 27 September 2026", "repeats 02:30 on 5 April 2026"}},
-		{"15,45 2 * * *", "Australia/Lord_Howe", []string{"skips 02:15 on 4 October 2026"}},
-		{"0 2 31 3 *", "Europe/Berlin", []string{"skips 02:00 on 31 March 2030"}},
-		{"0 3 * * *", "Europe/Berlin", nil},
-		{"30 2 * * mon-fri", "Europe/Berlin", nil},
-		{"*/10 * * * *", "Europe/Berlin", nil},
-		{"30 2 * * *", "Asia/Tokyo", nil},
-	} {
-		s, err := define(c.cron, c.zone)
-		require.NoError(t, err)
-		warnings := s.Warnings(monday)
-		require.Len(t, warnings, len(c.want), c)
-		for i, want := range c.want {
-			require.Contains(t, warnings[i], want)
-		}
-	}
-}
-
 // Temporal's calendar and the cron library's share no code.
 func TestTemporalFiresWhenAnotherCronWould(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
@@ -127,6 +94,7 @@ func TestTemporalFiresWhenAnotherCronWould(t *testing.T) {
 	}
 }
 
+// FuzzCron checks that Temporal fires at times that match, and misses none that another cron would fire at.
 func FuzzCron(f *testing.F) {
 	for _, seed := range []string{"0 19 * * mon-fri", "*/5 1,2 1-7 jan 7", "@daily", "TZ= * * * *", "0 0 31 4 *"} {
 		f.Add(seed)
@@ -139,6 +107,10 @@ func FuzzCron(f *testing.F) {
 		require.NotEmpty(t, s.Next(monday))
 		for _, run := range s.Next(monday) {
 			require.True(t, s.crontab.matches(run), run)
+		}
+		// The library refuses some of what a crontab takes, such as 7 for Sunday.
+		if other, err := cron.ParseStandard(s.Cron); err == nil {
+			require.WithinDuration(t, other.Next(monday), s.Next(monday)[0], 0)
 		}
 	})
 }

@@ -38,14 +38,14 @@ type Schedule struct {
 // Parser turns the words of a command line into the request that it makes.
 type Parser func(words []string) (operation.Request, error)
 
-// FieldError says which field of a Definition is wrong, by its name in a file.
-type FieldError struct {
-	Field string
-	Err   error
+// definitionError says which field of a Definition is wrong, by its name in a file.
+type definitionError struct {
+	field string
+	err   error
 }
 
-func (e *FieldError) Error() string { return e.Field + ": " + e.Err.Error() }
-func (e *FieldError) Unwrap() error { return e.Err }
+func (e *definitionError) Error() string { return e.field + ": " + e.err.Error() }
+func (e *definitionError) Unwrap() error { return e.err }
 
 // CommandLine quotes words for Definition.Command.
 func CommandLine(words []string) string {
@@ -58,34 +58,37 @@ func CommandLine(words []string) string {
 
 var validName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9._-]{0,62}$`)
 
-// New checks a definition. Its error is a *FieldError.
+// New checks a definition. Its error names the field that is wrong.
 func New(d Definition, parse Parser) (Schedule, error) {
 	d.Cron, d.TimeZone = strings.Join(strings.Fields(d.Cron), " "), cmp.Or(d.TimeZone, DefaultZone)
 	s := Schedule{Definition: d}
 	var err error
 	if !validName.MatchString(d.Name) {
-		return s, &FieldError{"name", fmt.Errorf("%q is not usable: start with a letter or digit, and use at most 63 of those, dots, dashes and underscores", d.Name)}
+		return s, &definitionError{"name", fmt.Errorf("%q is not usable: start with an ASCII letter or digit, and use at most 63 of those, dots, dashes and underscores", d.Name)}
 	}
 	if s.crontab, err = parseCrontab(d.Cron); err != nil {
-		return s, &FieldError{"cron", fmt.Errorf("%q is not usable: %w", d.Cron, err)}
+		return s, &definitionError{"cron", fmt.Errorf("%q is not usable: %w", d.Cron, err)}
 	}
 	if s.zone, err = loadZone(d.TimeZone); err != nil {
-		return s, &FieldError{"timeZone", fmt.Errorf("%q is not a time zone: %w", d.TimeZone, err)}
+		return s, &definitionError{"timeZone", fmt.Errorf("%q is not a time zone: %w", d.TimeZone, err)}
 	}
 	if err = s.parseCommand(parse); err != nil {
-		return s, &FieldError{"command", err}
+		return s, &definitionError{"command", err}
 	}
 	if size := len(s.label()); size > maxLabel {
-		return s, &FieldError{"command", fmt.Errorf("with its cron expression it is %d bytes long: shorten it to %d", size, maxLabel)}
+		return s, &definitionError{"command", fmt.Errorf("with its cron expression it is %d bytes long: shorten it to %d", size, maxLabel)}
 	}
 	if len(s.Next(time.Now())) == 0 {
-		return s, &FieldError{"cron", fmt.Errorf("%q would never run: no month that it names has such a day", d.Cron)}
+		return s, &definitionError{"cron", fmt.Errorf("%q would never run: no month that it names has such a day", d.Cron)}
 	}
 	return s, nil
 }
 
+// continuations joins a line that ends in a backslash to the next, as a shell does and shlex does not.
+var continuations = strings.NewReplacer(`\\`, `\\`, "\\\n", "")
+
 func (s *Schedule) parseCommand(parse Parser) error {
-	words, err := shlex.Split(s.Command)
+	words, err := shlex.Split(continuations.Replace(s.Command))
 	if err != nil {
 		return errors.New("a quote is not closed, or a backslash ends it")
 	}

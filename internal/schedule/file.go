@@ -15,8 +15,8 @@ import (
 
 // Limits of one file.
 const (
-	MaxFileSize  = 256 << 10
-	MaxSchedules = 200
+	maxFileSize  = 256 << 10
+	maxSchedules = 200
 )
 
 // Read parses a file of schedules. Its error gives the line, field and cause of each schedule's first fault.
@@ -39,8 +39,8 @@ func Read(name string, r io.Reader, parse Parser) ([]Schedule, error) {
 	if list.Kind != yaml.SequenceNode {
 		return nil, f.fault(list, "schedules", `needs a list, each item starting with "- name:"; for none, write "schedules: []"`)
 	}
-	if len(list.Content) > MaxSchedules {
-		return nil, f.fault(list, "schedules", "%d are more than the limit of %d", len(list.Content), MaxSchedules)
+	if len(list.Content) > maxSchedules {
+		return nil, f.fault(list, "schedules", "%d are more than the limit of %d", len(list.Content), maxSchedules)
 	}
 	schedules, errs := make([]Schedule, len(list.Content)), make([]error, len(list.Content))
 	for i, item := range list.Content {
@@ -66,12 +66,12 @@ func (f file) fault(at *yaml.Node, field, format string, args ...any) error {
 }
 
 func (f file) decode(r io.Reader) (*yaml.Node, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxFileSize+1))
+	data, err := io.ReadAll(io.LimitReader(r, maxFileSize+1))
 	if err != nil {
 		return nil, fmt.Errorf("reading schedules: %w", err)
 	}
-	if len(data) > MaxFileSize {
-		return nil, fmt.Errorf("%s is larger than the limit of %d KiB", f.name, MaxFileSize>>10)
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("%s is larger than the limit of %d KiB", f.name, maxFileSize>>10)
 	}
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
@@ -137,8 +137,8 @@ func (f file) schedule(node *yaml.Node, path string) (Schedule, error) {
 	}
 	f.lines[d.Name] = fields["name"].Line
 	s, err := New(d, f.parse)
-	if wrong, ok := errors.AsType[*FieldError](err); ok {
-		return s, f.fault(fields[wrong.Field], path+"."+wrong.Field, "%w", wrong.Err)
+	if wrong, ok := errors.AsType[*definitionError](err); ok {
+		return s, f.fault(fields[wrong.field], path+"."+wrong.field, "%w", wrong.err)
 	}
 	return s, err
 }

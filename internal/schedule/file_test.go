@@ -8,6 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 	schedulepb "go.temporal.io/api/schedule/v1"
 	"go.temporal.io/server/service/worker/scheduler"
+
+	"github.com/ebb-project/ebb/internal/report"
+	"github.com/ebb-project/ebb/operation"
 )
 
 const night = `schedules:
@@ -34,9 +37,7 @@ func listed(t *testing.T, s Schedule) Installed {
 	require.NoError(t, err)
 	scheduler.CleanSpec(compiled.CanonicalForm())
 	require.LessOrEqual(t, len(compiled.CanonicalForm().GetStructuredCalendar()), listedCalendars)
-	one, err := installed(s.Name, &schedulepb.ScheduleListInfo{Spec: compiled.CanonicalForm()}, monday)
-	require.NoError(t, err)
-	return one
+	return installed(s.Name, &schedulepb.ScheduleListInfo{Spec: compiled.CanonicalForm()}, monday)
 }
 
 func TestSpellingsOfOneFile(t *testing.T) {
@@ -46,6 +47,7 @@ func TestSpellingsOfOneFile(t *testing.T) {
 		"Windows":  "\ufeff" + strings.ReplaceAll(night, "\n", "\r\n"),
 		"comments": "# ours\n---\n" + strings.ReplaceAll(night, "\n", " # note\n\n") + "---\n",
 		"folded":   strings.Replace(night, "scale dev", ">\n      ebb scale\n      dev", 1),
+		"wrapped":  strings.Replace(night, "scale dev", "|\n      scale \\\n      dev", 1),
 		"JSON":     `{"schedules": [{"name": "night", "cron": "0  19 * * 1-5", "command": ["scale", "dev", "--to", 0, "--reason", "it's late"]}]}`,
 		"own zone": "timeZone: Asia/Tokyo\n" + night + "    timeZone: UTC\n",
 	} {
@@ -82,8 +84,8 @@ func TestABadFileGetsItsLineFieldAndCause(t *testing.T) {
 		"schedules:\n":                                           "line 1: schedules: needs a list",
 		"schedules: &a [*a]":                                     "line 1: schedules[0]: needs the fields",
 		"# nothing\n":                                            "is empty",
-		night + strings.Repeat("#", MaxFileSize):                 "limit of 256 KiB",
-		"schedules:\n" + strings.Repeat("- a\n", MaxSchedules+1): "limit of 200",
+		night + strings.Repeat("#", maxFileSize):                 "limit of 256 KiB",
+		"schedules:\n" + strings.Repeat("- a\n", maxSchedules+1): "limit of 200",
 	} {
 		_, err := read(text)
 		require.ErrorContains(t, err, want)
@@ -141,5 +143,26 @@ func FuzzFile(f *testing.F) {
 			require.NoError(t, err)
 			require.Equal(t, s.Definition, again.Definition)
 		}
+	})
+}
+
+// FuzzCommand checks that a command's words reach the parser as they were typed, and come back from Temporal.
+func FuzzCommand(f *testing.F) {
+	for _, seed := range []string{"dev", "", "it's", `"a" \b $HOME`, "#42", " -- ", "a=b", "~", strings.Repeat("é ]", 200), "\x1b[2J\n"} {
+		f.Add(seed, "--yes")
+	}
+	f.Fuzz(func(t *testing.T, first, second string) {
+		var parsed []string
+		d := Definition{Name: "a", Cron: "@daily", Command: CommandLine([]string{"scale", first, second})}
+		s, err := New(d, func(words []string) (operation.Request, error) {
+			parsed = words
+			return operation.Request{}, nil
+		})
+		require.Equal(t, []string{"scale", report.Safe(first), report.Safe(second)}, parsed)
+		if err != nil {
+			require.ErrorContains(t, err, "shorten it")
+			return
+		}
+		require.Equal(t, d.Command, listed(t, s).Command)
 	})
 }

@@ -1,7 +1,6 @@
 package schedule
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -84,11 +83,11 @@ func (s Schedule) Next(now time.Time) []time.Time {
 func nextRuns(spec *schedulepb.ScheduleSpec, after time.Time, n int) ([]time.Time, error) {
 	compiled, err := specBuilder.NewCompiledSpec(spec)
 	if err != nil {
-		return nil, fmt.Errorf("reading the calendar: %w", err)
+		return nil, err
 	}
 	zone, err := time.LoadLocation(spec.GetTimezoneName())
 	if err != nil {
-		return nil, fmt.Errorf("reading the calendar: %w", err)
+		return nil, err
 	}
 	runs := []time.Time{}
 	for len(runs) < n {
@@ -103,9 +102,9 @@ func nextRuns(spec *schedulepb.ScheduleSpec, after time.Time, n int) ([]time.Tim
 }
 
 // skippedRuns are the runs that the spec's exclusions take out before its next real one.
-func skippedRuns(spec *schedulepb.ScheduleSpec, now time.Time, next []time.Time) ([]time.Time, error) {
+func skippedRuns(spec *schedulepb.ScheduleSpec, now time.Time, next []time.Time) []time.Time {
 	unskipped := proto.CloneOf(spec)
 	unskipped.ExcludeStructuredCalendar = nil
-	runs, err := nextRuns(unskipped, now, len(spec.GetExcludeStructuredCalendar()))
-	return slices.DeleteFunc(runs, func(run time.Time) bool { return len(next) > 0 && !run.Before(next[0]) }), err
+	runs, _ := nextRuns(unskipped, now, len(spec.GetExcludeStructuredCalendar())) // It has just read the whole spec, to give next.
+	return slices.DeleteFunc(runs, func(run time.Time) bool { return len(next) > 0 && !run.Before(next[0]) })
 }

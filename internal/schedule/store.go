@@ -72,11 +72,7 @@ func (s Store) List(ctx context.Context) ([]Installed, error) {
 		}
 		for _, entry := range page.GetSchedules() {
 			if name, queue, _ := strings.Cut(entry.GetScheduleId(), idSeparator); queue == s.Queue {
-				one, err := installed(name, entry.GetInfo(), time.Now())
-				if err != nil {
-					return nil, failure("reading", name, err)
-				}
-				all = append(all, one)
+				all = append(all, installed(name, entry.GetInfo(), time.Now()))
 			}
 		}
 		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
@@ -86,7 +82,7 @@ func (s Store) List(ctx context.Context) ([]Installed, error) {
 	}
 }
 
-func installed(name string, info *schedulepb.ScheduleListInfo, now time.Time) (Installed, error) {
+func installed(name string, info *schedulepb.ScheduleListInfo, now time.Time) Installed {
 	one := Installed{Paused: info.GetPaused(), Note: info.GetNotes(), Next: []time.Time{}, spec: info.GetSpec()}
 	one.Name, one.TimeZone = name, one.spec.GetTimezoneName()
 	one.Cron, one.Command = readLabel(one.spec)
@@ -94,14 +90,21 @@ func installed(name string, info *schedulepb.ScheduleListInfo, now time.Time) (I
 		one.LastRun = action.GetStartWorkflowResult().GetWorkflowId()
 	}
 	if one.Paused || one.spec == nil {
-		return one, nil
+		return one
 	}
-	var err error
-	if one.Next, err = nextRuns(one.spec, now, upcoming); err != nil {
-		return one, err
+	next, err := nextRuns(one.spec, now, upcoming)
+	if err == nil {
+		one.Next, one.Skipped = next, skippedRuns(one.spec, now, next)
+		return one
 	}
-	one.Skipped, err = skippedRuns(one.spec, now, one.Next)
-	return one, err
+	// The server may know a zone that this build does not. Failing would stop every command on
+	// schedules, PauseAll included, so the runs that the server last worked out stand in.
+	for _, run := range info.GetFutureActionTimes() {
+		if run.AsTime().After(now) && len(one.Next) < upcoming {
+			one.Next = append(one.Next, run.AsTime())
+		}
+	}
+	return one
 }
 
 // await polls until Temporal shows a change that it has accepted: its scheduler and its listing both lag.

@@ -3,8 +3,8 @@ package schedule
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
-	"strings"
 	"time"
 	_ "time/tzdata" // a container may have no zone files
 )
@@ -12,10 +12,13 @@ import (
 // DefaultZone applies when a schedule names none. It is not the machine's zone, so a file means the same everywhere.
 const DefaultZone = "UTC"
 
+// zoneName is the shape of an IANA name. Other names load too, but keep no summer time (EST) or
+// exist only on some machines (Local, posix/Europe/Berlin, europe/berlin), and the server resolves the name.
+var zoneName = regexp.MustCompile(`^[A-Z]\w*(/[A-Z][\w+-]*)+$`)
+
 func loadZone(name string) (*time.Location, error) {
 	zone, err := time.LoadLocation(name)
-	// A bare name such as EST or Local loads too, but keeps no summer time or depends on the machine.
-	if err != nil || name != DefaultZone && !strings.Contains(name, "/") {
+	if err != nil || name != DefaultZone && !zoneName.MatchString(name) {
 		return nil, errors.New("use UTC or an IANA name such as Europe/Berlin, with its capitals")
 	}
 	return zone, nil
