@@ -141,6 +141,17 @@ func TestDamagedDatabaseIsReportedAndKept(t *testing.T) {
 	require.Equal(t, "this is some other program's file", string(kept))
 }
 
+func TestStoppedServerLeavesTheDirectoryAlone(t *testing.T) {
+	dir := newStateDir(t)
+	e := open(t, Options{StateDir: dir})
+	logger := e.member.host.log.logger
+	require.NoError(t, e.Close(t.Context()))
+	require.NoError(t, os.RemoveAll(dir))
+
+	logger.Warn("a connection that outlived the server cannot be made again")
+	require.NoDirExists(t, dir)
+}
+
 func TestStateDirectoryIsFoundByConvention(t *testing.T) {
 	for _, c := range []struct{ given, own, xdg, want string }{
 		{"/given", "/own", "/xdg", "/given"},
@@ -158,7 +169,7 @@ func TestStateDirectoryIsFoundByConvention(t *testing.T) {
 	}
 }
 
-// BenchmarkCommand times the engine's part in a command that runs one activity.
+// BenchmarkCommand times the engine's part in a command that looks for an interrupted operation, then runs one activity.
 func BenchmarkCommand(b *testing.B) {
 	used := newStateDir(b)
 	require.NoError(b, open(b, Options{StateDir: used}).Close(b.Context()))
@@ -177,6 +188,10 @@ func BenchmarkCommand(b *testing.B) {
 				var e *Engine
 				var stop func()
 				timed("open", func() { e = open(b, Options{StateDir: dir()}) })
+				timed("list", func() {
+					_, err := e.Client.ListWorkflow(b.Context(), &workflowservice.ListWorkflowExecutionsRequest{Query: "ExecutionStatus = 'Running'"})
+					require.NoError(b, err)
+				})
 				timed("run", func() { stop = serve(b, e); runQuick(b, e, "") })
 				timed("close", func() { stop(); require.NoError(b, e.Close(b.Context())) })
 			}
