@@ -83,21 +83,23 @@ func (c *candidate) counted() bool {
 	return c.machine != nil && c.machine.State.Counted() && c.machine.State != cloud.Failed
 }
 
-// displaced reports whether the node is dead, or anyone is emptying it.
+// displaced reports whether the node is dead, its machine is off or on its way out, or anyone is emptying it.
 func (c *candidate) displaced() bool {
 	_, held := mark.HolderOf(c.node.Object)
-	return held || c.node.Closed || removalTaint(c.node.Object) != ""
+	return held || c.node.Closed || c.down || (c.machine != nil && !c.counted()) || removalTaint(c.node.Object) != ""
 }
 
 // removalTaint returns the key of a taint by which another tool says that it is removing the node.
 func removalTaint(node *corev1.Node) string {
-	keys := []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "medik8s.io/drain", corev1.TaintNodeOutOfService}
-	for _, taint := range node.Spec.Taints {
-		if slices.Contains(keys, taint.Key) || strings.HasPrefix(taint.Key, "aws-node-termination-handler/") {
-			return taint.Key
-		}
+	if i := slices.IndexFunc(node.Spec.Taints, meansRemoval); i >= 0 {
+		return node.Spec.Taints[i].Key
 	}
 	return ""
+}
+
+func meansRemoval(taint corev1.Taint) bool {
+	keys := []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "medik8s.io/drain", corev1.TaintNodeOutOfService}
+	return slices.Contains(keys, taint.Key) || strings.HasPrefix(taint.Key, "aws-node-termination-handler/")
 }
 
 func (c *candidate) plan() operation.NodePlan {

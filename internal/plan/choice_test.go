@@ -139,6 +139,16 @@ func TestReplaceCountsOnMachinesThatComeFirst(t *testing.T) {
 	require.Contains(t, w.remove("web-1").Warnings[0], "can only come after")
 }
 
+func TestAReplacementLacksTheTaintsOfAStoppedMachine(t *testing.T) {
+	for _, key := range []string{"node.cloudprovider.kubernetes.io/shutdown", "aws-node-termination-handler/spot-itn"} {
+		w := newWorld()
+		w.pool("web", 2).Machines[0].State, w.Request.Replace = cloud.Stopped, true
+		w.node("web-1").Spec.Taints = []corev1.Taint{{Key: key, Effect: corev1.TaintEffectNoSchedule}}
+		w.deploy("cart", "web-2 web-2", requests("cpu=2"), apart(term(host, "cart")))
+		require.Empty(t, w.remove("web-1", "web-2").Blockers, key)
+	}
+}
+
 // Each case has six nodes in two zones, each with a pod of 1 CPU.
 func TestConsolidate(t *testing.T) {
 	pending := func(cpu string) func(*world) {

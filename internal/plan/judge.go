@@ -39,13 +39,6 @@ func (p *planner) reset(ours []*candidate) {
 	for _, c := range p.leaving {
 		p.model.Close(c.node)
 	}
-	for _, g := range p.groups {
-		for _, machine := range g.Machines {
-			if c := p.byMachine[machine.ID]; c.node != nil && (c.down || !c.counted()) {
-				p.model.Close(c.node)
-			}
-		}
-	}
 	var moves []*fit.Move
 	for _, c := range reserved {
 		for _, pod := range c.residents {

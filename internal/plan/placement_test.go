@@ -8,6 +8,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/ebb-project/ebb/internal/cloud"
 	"github.com/ebb-project/ebb/internal/mark"
 	"github.com/ebb-project/ebb/operation"
 )
@@ -48,6 +49,13 @@ func TestPlacement(t *testing.T) {
 		return func(w *world) {
 			w.deploy("cart", "web-1 web-2", requests("cpu=3"))
 			leave(w.node("web-2"))
+		}
+	}
+	// The cloud knows of a machine's end up to a minute before its Node stops being Ready.
+	dying := func(state cloud.MachineState) func(*world) {
+		return func(w *world) {
+			w.deploy("cart", "web-1 web-2", requests("cpu=3"))
+			w.group().Machines[1].State = state
 		}
 	}
 	for name, c := range map[string]struct {
@@ -129,6 +137,13 @@ func TestPlacement(t *testing.T) {
 		"a cordoned node's pods come first":       {contested(func(n *corev1.Node) { n.Spec.Unschedulable = true }), "not enough cpu on 1"},
 		"so do those of an autoscaler's node":     {contested(taint("karpenter.sh/disrupted")), "not enough cpu on 1"},
 		"so do those of another operation's node": {contested(func(n *corev1.Node) { n.Annotations[mark.Operation] = "other" }), "not enough cpu on 1"},
+		"so do those of a machine being deleted":  {dying(cloud.Deleting), "not enough cpu on 1"},
+		"so do those of a machine being parked":   {dying(cloud.HalfParked), "not enough cpu on 1"},
+		"another pool's Ready node whose machine is gone": {func(w *world) {
+			w.deploy("cart", "web-1", only("web-1", "spot-1"))
+			w.pool("spot", 1)
+			w.Pools, w.Locations = w.Pools[:1], map[string]cloud.Location{"spot-1": {Gone: true}}
+		}, "node selector or affinity on 2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld()

@@ -56,9 +56,6 @@ func newPlanner(in Input) *planner {
 		if key, ok := in.Keys[c.name()]; ok && (byKey[key] == nil || !byKey[key].ready()) {
 			byKey[key] = c
 		}
-		if c.displaced() {
-			p.leaving = append(p.leaving, c)
-		}
 	}
 	for _, pod := range in.Cluster.Pods {
 		p.addPod(pod)
@@ -68,6 +65,7 @@ func newPlanner(in Input) *planner {
 			p.addGroup(i, g, byKey)
 		}
 	}
+	p.leaving = filter(p.nodes, (*candidate).displaced)
 	return p
 }
 

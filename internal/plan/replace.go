@@ -46,7 +46,7 @@ func freshCopy(old *corev1.Node) *corev1.Node {
 	node.ObjectMeta = metav1.ObjectMeta{Name: "new for " + old.Name, Labels: node.Labels}
 	metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelHostname, node.Name)
 	node.Spec = corev1.NodeSpec{Taints: slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		return strings.HasPrefix(taint.Key, "node.kubernetes.io/")
+		return strings.HasPrefix(taint.Key, "node.kubernetes.io/") || strings.HasPrefix(taint.Key, "node.cloudprovider.kubernetes.io/") || meansRemoval(taint)
 	})}
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
 	return node
