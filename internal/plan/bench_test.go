@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ebb-project/ebb/operation"
@@ -43,34 +44,54 @@ func largeWorld(nodes int, milliCPU int) *world {
 	return w
 }
 
-// measure reports allocations, and processor time, which a busy machine distorts less than the clock's.
-func measure(b *testing.B) (stop func()) {
-	used := func() time.Duration {
-		var usage syscall.Rusage
-		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
-			b.Fatal(err)
-		}
-		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+func usage(b *testing.B) (processor time.Duration, peakBytes int64) {
+	var used syscall.Rusage
+	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &used))
+	peakBytes = int64(used.Maxrss)
+	if runtime.GOOS != "darwin" { // The others count in KiB.
+		peakBytes <<= 10
 	}
-	b.ReportAllocs()
-	runtime.GC()
-	start := used()
-	return func() { b.ReportMetric((used()-start).Seconds()*1000/float64(b.N), "cpu-ms/op") }
+	return time.Duration(used.Utime.Nano() + used.Stime.Nano()), peakBytes
 }
 
-// BenchmarkPlan removes a tenth of the nodes of a cluster whose CPU is 60% requested.
-func BenchmarkPlan(b *testing.B) {
-	for _, nodes := range []int{500, 5000} {
-		b.Run(fmt.Sprintf("nodes=%d", nodes), func(b *testing.B) {
-			w := largeWorld(nodes, 80)
-			defer measure(b)()
-			for b.Loop() {
-				if p := w.scale(nodes - nodes/10); len(p.Nodes) != nodes/10 || len(p.Blockers) > 0 {
-					b.Fatalf("%d nodes go, with the blockers %v", len(p.Nodes), p.Blockers)
-				}
-			}
-		})
+// measure reports allocations, processor time, and the process's peak resident memory, the cluster's objects included.
+func measure(b *testing.B) (stop func()) {
+	b.ReportAllocs()
+	runtime.GC()
+	start, _ := usage(b)
+	return func() {
+		end, peak := usage(b)
+		b.ReportMetric((end-start).Seconds()*1000/float64(b.N), "cpu-ms/op")
+		b.ReportMetric(float64(peak>>20), "peak-MiB")
 	}
+}
+
+func removeATenth(b *testing.B, w *world) {
+	nodes := len(w.Cluster.Nodes)
+	if p := w.scale(nodes - nodes/10); len(p.Nodes) != nodes/10 || len(p.Blockers) > 0 {
+		b.Fatalf("%d nodes go, with the blockers %v", len(p.Nodes), p.Blockers)
+	}
+}
+
+// BenchmarkPlan removes 500 of 5,000 nodes whose CPU is 60% requested, and compares that with a cluster a tenth the size.
+func BenchmarkPlan(b *testing.B) {
+	// The small plan is brief, so it takes many runs to time it as well as the large one.
+	const smallRuns = 50
+	w := largeWorld(500, 80)
+	runtime.GC()
+	start := time.Now()
+	for range smallRuns {
+		removeATenth(b, w)
+	}
+	small := time.Since(start).Seconds() / smallRuns
+
+	w = largeWorld(5000, 80)
+	defer measure(b)()
+	for b.Loop() {
+		removeATenth(b, w)
+	}
+	b.ReportMetric(small*1000, "tenth-ms/op")
+	b.ReportMetric(b.Elapsed().Seconds()/float64(b.N)/small, "times-the-tenth")
 }
 
 // BenchmarkFullCluster is the worst case: at 93% the search uses up its tries, and finds too few.

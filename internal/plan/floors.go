@@ -17,38 +17,6 @@ import (
 // startingFor is how long an unready pod is believed to be on its way.
 const startingFor = 10 * time.Minute
 
-// service is a workload and its pods.
-type service struct {
-	workload.Workload
-	pods  []*corev1.Pod
-	ready int
-	// pinned is set when the template names a node, which its pods then cannot leave.
-	pinned bool
-}
-
-func (p *planner) serviceOf(ref workload.Ref) *service {
-	if s := p.workloads[ref]; s != nil {
-		return s
-	}
-	s := &service{Workload: workload.Describe(p.lookup, ref, p.siblings[ref]), pods: p.siblings[ref]}
-	for _, pod := range s.pods {
-		if workload.Ready(pod) {
-			s.ready++
-		}
-	}
-	switch {
-	case s.Gone:
-	case ref.Kind == workload.Deployment:
-		s.pinned = p.lookup.Deployment(ref.Namespace, ref.Name).Spec.Template.Spec.NodeName != ""
-	case ref.Kind == workload.StatefulSet:
-		s.pinned = p.lookup.StatefulSet(ref.Namespace, ref.Name).Spec.Template.Spec.NodeName != ""
-	case ref.Kind == workload.ReplicaSet:
-		s.pinned = p.lookup.ReplicaSet(ref.Namespace, ref.Name).Spec.Template.Spec.NodeName != ""
-	}
-	p.workloads[ref] = s
-	return s
-}
-
 // budget is a disruption budget and the pods that it covers.
 type budget struct {
 	*policyv1.PodDisruptionBudget
@@ -193,31 +161,4 @@ func unschedulable(pod *corev1.Pod) bool {
 
 func deepest(tenants []*tenant) *tenant {
 	return slices.MaxFunc(tenants, func(a, b *tenant) int { return cmp.Compare(a.dip(), b.dip()) })
-}
-
-func filter[T any](all []T, keep func(T) bool) []T {
-	var kept []T
-	for _, item := range all {
-		if keep(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
-}
-
-// grouped sorts tenants by a key, in order of first appearance, and leaves out those with none.
-func grouped[K any](tenants []*tenant, keyOf func(*tenant) *K) [][]*tenant {
-	var groups [][]*tenant
-	places := map[*K]int{}
-	for _, t := range tenants {
-		key := keyOf(t)
-		if key == nil {
-			continue
-		}
-		if _, seen := places[key]; !seen {
-			places[key], groups = len(groups), append(groups, nil)
-		}
-		groups[places[key]] = append(groups[places[key]], t)
-	}
-	return groups
 }

@@ -11,7 +11,8 @@ import (
 
 // judge finds everything that removing the chosen together would meet, and leaves the model as it would be afterwards.
 func (p *planner) judge(chosen []*candidate) *report {
-	r := p.judgeMoves(chosen)
+	r := &report{}
+	r.include(p.judgeMoves(chosen))
 	for _, c := range chosen {
 		r.include(p.own(c))
 	}
@@ -19,17 +20,25 @@ func (p *planner) judge(chosen []*candidate) *report {
 	return r
 }
 
-// judgeMoves is the part of judge that depends on where pods land.
+type judgement struct {
+	chosen []*candidate
+	report report
+}
+
+// judgeMoves is the part of judge that depends on where pods land. A search ends with it, so it is often known already.
 func (p *planner) judgeMoves(chosen []*candidate) *report {
-	r := &report{}
-	p.reset(chosen)
-	p.empty(chosen, false, r)
-	return r
+	if p.judged == nil || !slices.Equal(p.judged.chosen, chosen) {
+		p.reset(chosen)
+		p.judged = &judgement{chosen: slices.Clone(chosen)}
+		p.empty(chosen, false, &p.judged.report)
+	}
+	return &p.judged.report
 }
 
 // reset returns to the cluster as it was read, with room set aside for the pods that others will displace
 // and those about to be scheduled. The pods of ours are left where they are.
 func (p *planner) reset(ours []*candidate) {
+	p.judged = nil
 	reserved := filter(p.leaving, func(c *candidate) bool { return !slices.Contains(ours, c) })
 	if p.base > 0 && slices.Equal(reserved, p.reserved) {
 		p.model.Rewind(p.base)
@@ -62,9 +71,10 @@ func (p *planner) empty(nodes []*candidate, hasty bool, r *report) bool {
 	// Nothing blocks for the sake of a pod that is not running anyway, but it takes room all the same.
 	var idle []*fit.Move
 	for _, c := range nodes {
-		if p.own(c); c.node == nil {
+		if c.node == nil {
 			continue
 		}
+		p.own(c) // It lists the tenants.
 		p.model.Close(c.node)
 		for _, t := range slices.Concat(c.tenants, p.guests(c)) {
 			from := p.byNode[t.pod().Spec.NodeName]
@@ -77,7 +87,8 @@ func (p *planner) empty(nodes []*candidate, hasty bool, r *report) bool {
 	}
 	var moves []*fit.Move
 	for _, t := range tenants {
-		if t.Outcome = fit.Stranded; t.recreated() && t.noRoom == "" {
+		t.Outcome = fit.Stranded
+		if t.recreated() && t.noRoom == "" {
 			moves = append(moves, &t.Move)
 		} else {
 			p.model.Drop(t.Pod)

@@ -26,13 +26,17 @@ func TestPlacement(t *testing.T) {
 	port := func(ip string) edit {
 		return func(p *corev1.Pod) { p.Spec.Containers[0].Ports = []corev1.ContainerPort{{HostPort: 80, HostIP: ip}} }
 	}
-	initContainer := func(policy *corev1.ContainerRestartPolicy) func(*world) {
+	// extra changes a pod that asks for 1 CPU, where 1.5 are free.
+	extra := func(change func(*corev1.PodSpec)) func(*world) {
 		return func(w *world) {
 			w.deploy("big", "web-2 web-3", requests("cpu=2500m"))
-			w.deploy("cart", "web-1", requests("cpu=1"), func(p *corev1.Pod) {
-				p.Spec.InitContainers = []corev1.Container{{RestartPolicy: policy, Resources: corev1.ResourceRequirements{Requests: resources("cpu=1")}}}
-			})
+			w.deploy("cart", "web-1", requests("cpu=1"), func(p *corev1.Pod) { change(&p.Spec) })
 		}
+	}
+	initContainer := func(policy *corev1.ContainerRestartPolicy) func(*world) {
+		return extra(func(s *corev1.PodSpec) {
+			s.InitContainers = []corev1.Container{{RestartPolicy: policy, Resources: corev1.ResourceRequirements{Requests: resources("cpu=1")}}}
+		})
 	}
 	acrossNamespaces := func(team string) func(*world) {
 		return func(w *world) {
@@ -71,9 +75,14 @@ func TestPlacement(t *testing.T) {
 			w.app("Job", "done", "web-2 web-3", requests("cpu=4"), func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded })
 			w.deploy("cart", "web-1")
 		}, fits},
-		"a DaemonSet's pod needs none":    {func(w *world) { w.app("DaemonSet", "logs", "web-1 web-2 web-3", requests("cpu=3")) }, fits},
-		"an init container runs alone":    {initContainer(nil), fits},
-		"a sidecar adds to the requests":  {initContainer(new(corev1.ContainerRestartPolicyAlways)), "not enough cpu on 2"},
+		"a DaemonSet's pod needs none":   {func(w *world) { w.app("DaemonSet", "logs", "web-1 web-2 web-3", requests("cpu=3")) }, fits},
+		"an init container runs alone":   {initContainer(nil), fits},
+		"a sidecar adds to the requests": {initContainer(new(corev1.ContainerRestartPolicyAlways)), "not enough cpu on 2"},
+		"so does a second container":     {extra(func(s *corev1.PodSpec) { s.Containers = append(s.Containers, s.Containers[0]) }), "not enough cpu on 2"},
+		"so does overhead":               {extra(func(s *corev1.PodSpec) { s.Overhead = resources("cpu=1") }), "not enough cpu on 2"},
+		"pod-level requests take their place": {extra(func(s *corev1.PodSpec) {
+			s.Resources = &corev1.ResourceRequirements{Requests: resources("cpu=2")}
+		}), "not enough cpu on 2"},
 		"an extended resource is missing": {func(w *world) { w.deploy("cart", "web-1", requests("example.com/gpu=1")) }, "not enough example.com/gpu on 2"},
 		"an extended resource runs out": {func(w *world) {
 			w.node("web-2").Status.Allocatable = resources("cpu=4", "pods=9", "example.com/gpu=2")

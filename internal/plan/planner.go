@@ -27,21 +27,31 @@ type planner struct {
 	podSelector    labels.Selector
 
 	lookup    *workload.Index
-	siblings  map[workload.Ref][]*corev1.Pod
 	workloads map[workload.Ref]*service
 	budgets   map[*policyv1.PodDisruptionBudget]*budget
 	quotas    map[string][]*corev1.ResourceQuota
 
+	// facts are by the model's pod index.
+	facts []podFacts
+
 	// base is the model's state once room is set aside for the pods of reserved.
 	base     fit.Checkpoint
 	reserved []*candidate
+	// judged is the last judgeMoves, for as long as the model is as that left it.
+	judged *judgement
+}
+
+// podFacts is what the planner notes of every pod, so that it need read again only those that move.
+type podFacts struct {
+	service *service
+	cost    int
+	stays   bool
 }
 
 func newPlanner(in Input) *planner {
 	p := &planner{
 		Input: in, model: fit.New(in.Cluster), lookup: workload.NewIndex(in.Cluster),
 		byNode: map[string]*candidate{}, byMachine: map[string]*candidate{}, podSelector: labels.Everything(),
-		siblings:  map[workload.Ref][]*corev1.Pod{},
 		workloads: map[workload.Ref]*service{}, budgets: map[*policyv1.PodDisruptionBudget]*budget{}, quotas: map[string][]*corev1.ResourceQuota{},
 	}
 	for _, quota := range in.Cluster.Quotas {
@@ -57,9 +67,7 @@ func newPlanner(in Input) *planner {
 			byKey[key] = c
 		}
 	}
-	for _, pod := range in.Cluster.Pods {
-		p.addPod(pod)
-	}
+	p.addPods()
 	for i, pool := range in.Pools {
 		for _, g := range pool.Groups {
 			p.addGroup(i, g, byKey)
@@ -69,19 +77,28 @@ func newPlanner(in Input) *planner {
 	return p
 }
 
-func (p *planner) addPod(object *corev1.Pod) {
-	pod, c, ref := p.model.Add(object), p.byNode[object.Spec.NodeName], workload.RefOf(p.lookup, object)
-	p.siblings[ref] = append(p.siblings[ref], object)
-	if c == nil {
-		return
+// addPods reads each pod once, and then each node once: going from one to the other is slow when neither fits in a cache.
+func (p *planner) addPods() {
+	p.facts = make([]podFacts, 0, len(p.Cluster.Pods))
+	var s *service
+	for _, object := range p.Cluster.Pods {
+		if ref := workload.RefOf(p.lookup, object); s == nil || s.Ref != ref {
+			s = p.serviceOf(ref)
+		}
+		s.add(object)
+		if stays := workload.Stays(object); p.model.Add(object) != nil {
+			p.facts = append(p.facts, podFacts{s, p.costOf(object, s.Ref), stays})
+		} else if c := p.byNode[object.Spec.NodeName]; c != nil && !stays {
+			c.terminating++
+		}
 	}
-	c.before = c.node.Requested
-	switch {
-	case workload.Stays(object):
-	case pod == nil:
-		c.terminating++
-	default:
-		c.residents, c.cost = append(c.residents, pod), c.cost+p.costOf(object, ref)
+	for _, c := range p.nodes {
+		c.before, c.residents = c.node.Requested, make([]*fit.Pod, 0, len(c.node.Pods))
+		for _, pod := range c.node.Pods {
+			if facts := p.facts[pod.Index]; !facts.stays {
+				c.residents, c.cost = append(c.residents, pod), c.cost+facts.cost
+			}
+		}
 	}
 }
 

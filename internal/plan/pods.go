@@ -43,7 +43,9 @@ func (t *tenant) recreated() bool {
 func nameOf(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
 
 func (p *planner) tenantOf(pod *fit.Pod, home *candidate) *tenant {
-	return &tenant{Move: fit.Move{Pod: pod}, home: home, service: p.serviceOf(workload.RefOf(p.lookup, pod.Object))}
+	s := p.facts[pod.Index].service
+	s.describe(p.lookup)
+	return &tenant{Move: fit.Move{Pod: pod}, home: home, service: s}
 }
 
 // checkPods lists a candidate's tenants, and what each has against moving wherever it goes.

@@ -63,14 +63,14 @@ func (c *census) find(q query) []*Pod {
 		index := memo(c.byLabel, label{namespace: namespace, key: key}, func() map[string][]*Pod {
 			byValue := map[string][]*Pod{}
 			for _, pod := range c.pods[namespace] {
-				value := pod.Object.Labels[key]
+				value := pod.labels[key]
 				byValue[value] = append(byValue[value], pod)
 			}
 			return byValue
 		})
 		for _, value := range values {
 			for _, pod := range index[value] {
-				if q.selector.Matches(labels.Set(pod.Object.Labels)) {
+				if q.selector.Matches(pod.labels) {
 					found = append(found, pod)
 				}
 			}

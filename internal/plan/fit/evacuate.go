@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
-	scheduling "k8s.io/component-helpers/scheduling/corev1"
 )
 
 // Outcome is how a pod's replacement found a node.
@@ -66,7 +65,7 @@ func retry(moves []*Move, attempt func(*Move) bool) []*Move {
 
 func schedulingOrder(a, b *Pod) int {
 	if order := cmp.Or(
-		cmp.Compare(scheduling.PodPriority(b.Object), scheduling.PodPriority(a.Object)),
+		cmp.Compare(b.priority, a.priority),
 		cmp.Compare(b.Requests.CPU, a.Requests.CPU),
 		cmp.Compare(b.Requests.Memory, a.Requests.Memory),
 	); order != 0 {
@@ -80,9 +79,13 @@ func (m *Model) attempt(move *Move, surge bool) bool {
 	pod, r, outcome := move.Pod, m.rulesOf(move.Pod), Replaced
 	var to *Node
 	if from := pod.Node; surge {
-		r.detach(pod, 1)
+		for _, c := range r.detached {
+			c.add(from, c.by)
+		}
 		to, outcome = m.best(pod, r), Surged
-		r.detach(pod, -1)
+		for _, c := range r.detached {
+			c.add(from, -c.by)
+		}
 	} else {
 		pod.moveTo(nil)
 		to = m.best(pod, r)
@@ -95,11 +98,18 @@ func (m *Model) attempt(move *Move, surge bool) bool {
 	return to != nil
 }
 
-// detach corrects the counts for an old pod that has lost its template hash; a sign of -1 takes that back.
-func (r *rules) detach(pod *Pod, sign int) {
+// correction is a change to a tally's count on one node.
+type correction struct {
+	*tally
+	by int
+}
+
+// detachment is how the counts that a pod's replacement depends on change when the pod loses its template hash.
+func (r *rules) detachment(pod *Pod) []correction {
 	if !r.social() {
-		return
+		return nil
 	}
+	var corrections []correction
 	tallies := slices.Concat(r.avoided, r.attraction.tallies)
 	for _, s := range r.spreads {
 		tallies = append(tallies, s.tally)
@@ -111,9 +121,10 @@ func (r *rules) detach(pod *Pod, sign int) {
 		switch {
 		case slices.Index(tallies, t) < i:
 		case is && !was:
-			t.add(pod.Node, sign)
+			corrections = append(corrections, correction{t, 1})
 		case was && !is && slices.Contains(pod.tallies, t):
-			t.add(pod.Node, -sign)
+			corrections = append(corrections, correction{t, -1})
 		}
 	}
+	return corrections
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"hash/crc32"
-	"maps"
 	"slices"
 	"strings"
 
@@ -22,6 +21,7 @@ type rules struct {
 	attraction         attraction
 	avoided, repelling []*tally
 	spreads            []spread
+	detached           []correction
 	// start is where the search for a node begins. It comes from the name, so it does not depend on earlier searches.
 	start int
 }
@@ -35,6 +35,7 @@ func (m *Model) rulesOf(pod *Pod) *rules {
 			spreads: m.spreadsOf(object, c),
 			start:   int(crc32.ChecksumIEEE([]byte(object.Name)) >> 1),
 		}
+		pod.rules.detached = pod.rules.detachment(pod)
 	}
 	for i := range pod.rules.spreads {
 		m.refresh(&pod.rules.spreads[i])
@@ -103,27 +104,37 @@ func (m *Model) best(pod *Pod, r *rules) *Node {
 func (m *Model) Why(pod *Pod) string {
 	r := m.rulesOf(pod)
 	r.measure()
-	causes, lacking := map[string]int{}, map[corev1.ResourceName]int{}
+	// There are few causes and many nodes, so a list is much faster than a map.
+	type cause struct {
+		prefix, name string
+		nodes        int
+	}
+	var causes []cause
+	count := func(prefix, name string) {
+		i := slices.IndexFunc(causes, func(c cause) bool { return c.name == name })
+		if i < 0 {
+			i, causes = len(causes), append(causes, cause{prefix: prefix, name: name})
+		}
+		causes[i].nodes++
+	}
 	for i, node := range m.Nodes {
 		switch lacks := node.lacks(pod); {
 		case node.Closed:
 		case !r.class.selects[i]:
-			causes["node selector or affinity"]++
+			count("", "node selector or affinity")
 		case !r.class.tolerates[i]:
-			causes["a taint"]++
+			count("", "a taint")
 		case lacks != "":
-			lacking[lacks]++
+			count("not enough ", string(lacks))
 		default:
-			causes[cmp.Or(m.objection(r, node), "room only if several pods are down at once")]++
+			count("", cmp.Or(m.objection(r, node), "room only if several pods are down at once"))
 		}
 	}
-	for name, nodes := range lacking {
-		causes["not enough "+string(name)] = nodes
-	}
 	var parts []string
-	for _, cause := range slices.Sorted(maps.Keys(causes)) {
-		parts = append(parts, fmt.Sprintf("%s on %d", cause, causes[cause]))
+	for _, c := range causes {
+		parts = append(parts, fmt.Sprintf("%s%s on %d", c.prefix, c.name, c.nodes))
 	}
+	slices.Sort(parts)
 	return cmp.Or(strings.Join(parts, ", "), "no node is left")
 }
 

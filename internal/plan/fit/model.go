@@ -6,8 +6,11 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/ebb-project/ebb/internal/snapshot"
+	"github.com/ebb-project/ebb/internal/workload"
 )
 
 // Model is a cluster in which pods can be moved, and moved back.
@@ -27,7 +30,9 @@ type Model struct {
 	// closings changes whenever a node closes or reopens.
 	closings int
 	journal  []change
-	last     *Pod
+	// last is the pod added last, and added how many there are.
+	last  *Pod
+	added int
 }
 
 // Node is a node and what is on it now.
@@ -50,9 +55,14 @@ type Pod struct {
 	Requests Amount
 	// Node is nil while the pod is nowhere.
 	Node *Node
+	// Index counts the pods added before it.
+	Index int
 
-	others  []request
-	tallies []*tally
+	// labels and priority are copied because a large cluster's objects are slow to reach a second time.
+	labels   labels.Set
+	priority int32
+	others   []request
+	tallies  []*tally
 	// rules and disks are worked out when first needed, which for most pods is never.
 	rules *rules
 	disks *disks
@@ -79,6 +89,7 @@ func New(cluster *snapshot.Cluster) *Model {
 	for i, object := range slices.SortedFunc(slices.Values(cluster.Nodes), byName) {
 		node := &Node{
 			Object: object, index: i,
+			Pods:        make([]*Pod, 0, len(cluster.Pods)/len(cluster.Nodes)),
 			Allocatable: amountOf(object.Status.Allocatable),
 			maxPods:     int(object.Status.Allocatable.Pods().Value()),
 			Closed:      object.Spec.Unschedulable || !snapshot.Ready(object),
@@ -92,17 +103,16 @@ func New(cluster *snapshot.Cluster) *Model {
 // Add enters a pod, before any is moved. It returns nil for a finished or terminating one, whose room is free or soon will be.
 func (m *Model) Add(object *corev1.Pod) *Pod {
 	node := m.byName[object.Spec.NodeName]
-	finished := object.Status.Phase == corev1.PodSucceeded || object.Status.Phase == corev1.PodFailed
-	if finished || object.DeletionTimestamp != nil || (node == nil && object.Spec.NodeName != "") {
+	if !workload.Live(object) || (node == nil && object.Spec.NodeName != "") {
 		return nil
 	}
-	pod := &Pod{Object: object}
+	pod := &Pod{Object: object, Index: m.added, labels: object.Labels, priority: scheduling.PodPriority(object)}
 	if m.last != nil && sameRequests(m.last.Object, object) {
 		pod.Requests, pod.others = m.last.Requests, m.last.others
 	} else {
 		pod.Requests, pod.others = requestsOf(object)
 	}
-	m.last = pod
+	m.last, m.added = pod, m.added+1
 	m.enrol(pod)
 	pod.moveTo(node)
 	if node == nil {
@@ -110,9 +120,6 @@ func (m *Model) Add(object *corev1.Pod) *Pod {
 	}
 	return pod
 }
-
-// Node finds a node by name, or returns nil.
-func (m *Model) Node(name string) *Node { return m.byName[name] }
 
 // Close keeps pods off a node.
 func (m *Model) Close(node *Node) {

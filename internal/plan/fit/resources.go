@@ -45,11 +45,18 @@ func sameRequests(a, b *corev1.Pod) bool {
 		slices.EqualFunc(a.Spec.Containers, b.Spec.Containers, same) && slices.EqualFunc(a.Spec.InitContainers, b.Spec.InitContainers, same)
 }
 
+// requestList spares a pod of one container the library's sum, which allocates 2 KB.
+func requestList(pod *corev1.Pod) corev1.ResourceList {
+	if spec := &pod.Spec; len(spec.Containers) == 1 && len(spec.InitContainers) == 0 && spec.Overhead == nil && spec.Resources == nil && !resizing(pod) {
+		return spec.Containers[0].Resources.Requests
+	}
+	return resource.PodRequests(pod, resource.PodResourcesOptions{UseStatusResources: resizing(pod)})
+}
+
 func requestsOf(pod *corev1.Pod) (Amount, []request) {
-	list := resource.PodRequests(pod, resource.PodResourcesOptions{UseStatusResources: resizing(pod)})
 	var amount Amount
 	var others []request
-	for name, quantity := range list {
+	for name, quantity := range requestList(pod) {
 		switch {
 		case name == corev1.ResourceCPU:
 			amount.CPU = quantity.MilliValue()

@@ -1,0 +1,28 @@
+package plan
+
+func filter[T any](all []T, keep func(T) bool) []T {
+	var kept []T
+	for _, item := range all {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+// grouped sorts tenants by a key, in order of first appearance, and leaves out those with none.
+func grouped[K any](tenants []*tenant, keyOf func(*tenant) *K) [][]*tenant {
+	var groups [][]*tenant
+	places := map[*K]int{}
+	for _, t := range tenants {
+		key := keyOf(t)
+		if key == nil {
+			continue
+		}
+		if _, seen := places[key]; !seen {
+			places[key], groups = len(groups), append(groups, nil)
+		}
+		groups[places[key]] = append(groups[places[key]], t)
+	}
+	return groups
+}
