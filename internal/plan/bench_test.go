@@ -54,44 +54,42 @@ func usage(b *testing.B) (processor time.Duration, peakBytes int64) {
 	return time.Duration(used.Utime.Nano() + used.Stime.Nano()), peakBytes
 }
 
-// measure reports allocations, processor time, and the process's peak resident memory, the cluster's objects included.
-func measure(b *testing.B) (stop func()) {
+// measure runs a plan in the benchmark's loop. It reports allocations, processor time, and the process's peak
+// resident memory at the end of the first plan: later peaks show only how much garbage the collector lets gather.
+func measure(b *testing.B, plan func()) {
 	b.ReportAllocs()
 	runtime.GC()
 	start, _ := usage(b)
-	return func() {
-		end, peak := usage(b)
-		b.ReportMetric((end-start).Seconds()*1000/float64(b.N), "cpu-ms/op")
-		b.ReportMetric(float64(peak>>20), "peak-MiB")
-	}
-}
-
-func removeATenth(b *testing.B, w *world) {
-	nodes := len(w.Cluster.Nodes)
-	if p := w.scale(nodes - nodes/10); len(p.Nodes) != nodes/10 || len(p.Blockers) > 0 {
-		b.Fatalf("%d nodes go, with the blockers %v", len(p.Nodes), p.Blockers)
-	}
-}
-
-// BenchmarkPlan removes 500 of 5,000 nodes whose CPU is 60% requested, and compares that with a cluster a tenth the size.
-func BenchmarkPlan(b *testing.B) {
-	// The small plan is brief, so it takes many runs to time it as well as the large one.
-	const smallRuns = 50
-	w := largeWorld(500, 80)
-	runtime.GC()
-	start := time.Now()
-	for range smallRuns {
-		removeATenth(b, w)
-	}
-	small := time.Since(start).Seconds() / smallRuns
-
-	w = largeWorld(5000, 80)
-	defer measure(b)()
+	var peak int64
 	for b.Loop() {
-		removeATenth(b, w)
+		plan()
+		if peak == 0 {
+			_, peak = usage(b)
+		}
 	}
-	b.ReportMetric(small*1000, "tenth-ms/op")
-	b.ReportMetric(b.Elapsed().Seconds()/float64(b.N)/small, "times-the-tenth")
+	end, _ := usage(b)
+	b.ReportMetric((end-start).Seconds()*1000/float64(b.N), "cpu-ms/op")
+	b.ReportMetric(float64(peak>>20), "peak-MiB")
+}
+
+// BenchmarkPlan removes a tenth of the nodes of a cluster whose CPU is 60% requested, and compares the two sizes' times.
+func BenchmarkPlan(b *testing.B) {
+	var smaller float64
+	for _, nodes := range []int{500, 5000} {
+		b.Run(fmt.Sprintf("nodes=%d", nodes), func(b *testing.B) {
+			w := largeWorld(nodes, 80)
+			measure(b, func() {
+				if p := w.scale(nodes - nodes/10); len(p.Nodes) != nodes/10 || len(p.Blockers) > 0 {
+					b.Fatalf("%d nodes go, with the blockers %v", len(p.Nodes), p.Blockers)
+				}
+			})
+			if each := b.Elapsed().Seconds() / float64(b.N); nodes == 500 {
+				smaller = each
+			} else if smaller > 0 {
+				b.ReportMetric(each/smaller, "times-the-tenth")
+			}
+		})
+	}
 }
 
 // BenchmarkFullCluster is the worst case: at 93% the search uses up its tries, and finds too few.
@@ -99,12 +97,11 @@ func BenchmarkFullCluster(b *testing.B) {
 	w := largeWorld(5000, 124)
 	for name, plan := range map[string]func() operation.Plan{"scale": func() operation.Plan { return w.scale(4500) }, "consolidate": w.consolidate} {
 		b.Run(name, func(b *testing.B) {
-			defer measure(b)()
-			for b.Loop() {
+			measure(b, func() {
 				p := plan()
 				b.ReportMetric(float64(len(p.Nodes)), "nodes")
 				b.ReportMetric(float64(len(p.Blockers)+p.Omitted), "blockers")
-			}
+			})
 		})
 	}
 }
