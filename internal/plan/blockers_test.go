@@ -56,9 +56,12 @@ func TestBlockers(t *testing.T) {
 			w.budget("a", "cart", "max=1")
 			w.budget("b", "cart", "max=1")
 		}, "budget=shop/cart"},
-		"a bare pod with data":       {func(w *world) { w.app("Pod", "debug", "web-1", emptyDir) }, "local-data=shop/debug-0 unmanaged=shop/debug-0"},
-		"a bare pod marked safe":     {func(w *world) { w.app("Pod", "debug", "web-1", emptyDir, annotated(workload.SafeToEvict, "true")) }, ""},
-		"a StatefulSet's emptyDir":   {func(w *world) { w.app("StatefulSet", "db", "web-1 web-2", emptyDir) }, "local-data=shop/db-0"},
+		"a bare pod with data":     {func(w *world) { w.app("Pod", "debug", "web-1", emptyDir) }, "local-data=shop/debug-0 unmanaged=shop/debug-0"},
+		"a bare pod marked safe":   {func(w *world) { w.app("Pod", "debug", "web-1", emptyDir, annotated(workload.SafeToEvict, "true")) }, ""},
+		"a StatefulSet's emptyDir": {func(w *world) { w.app("StatefulSet", "db", "web-1 web-2", emptyDir) }, "local-data=shop/db-0"},
+		"one that is listed as safe": {func(w *world) {
+			w.app("StatefulSet", "db", "web-1 web-2", emptyDir, annotated(workload.SafeToEvict+"-local-volumes", "cache, scratch"))
+		}, ""},
 		"a marked pod":               {func(w *world) { w.deploy("cart", "web-1", protected) }, "protected=shop/cart"},
 		"a marked Job needs no room": {func(w *world) { w.app("Job", "build", "web-1", protected, only("web-1")) }, ""},
 		"a marked node":              {func(w *world) { w.node("web-1").Annotations[mark.ScaleDownDisabled] = "true" }, "protected=web-1"},

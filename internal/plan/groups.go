@@ -91,7 +91,7 @@ func (p *planner) checkGroups(chosen []*candidate, r *report) {
 
 // among returns the chosen that lower the group's size.
 func (g *group) among(chosen []*candidate) []*candidate {
-	return slices.DeleteFunc(slices.Clone(chosen), func(c *candidate) bool { return c.group != g || !c.counted() })
+	return filter(chosen, func(c *candidate) bool { return c.group == g && c.counted() })
 }
 
 func (p *planner) checkBalance(g *group, leaving []*candidate, r *report) {

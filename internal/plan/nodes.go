@@ -42,7 +42,7 @@ func (p *planner) blockNode(c *candidate, kind operation.BlockerKind, format str
 // checkOwner finds what someone else holds or owns.
 func (p *planner) checkOwner(c *candidate) {
 	draining := p.Request.Kind == operation.Drain
-	if c.machine != nil && c.counted() && c.group.mode == operation.Deallocate && c.group.CannotPark == "" && c.machine.CannotPark != "" {
+	if c.counted() && c.group.mode == operation.Deallocate && c.group.CannotPark == "" && c.machine.CannotPark != "" {
 		c.own.block(c.blocker(operation.BlockUnsupported, "it cannot be parked: %s", c.machine.CannotPark))
 	}
 	if c.node == nil {

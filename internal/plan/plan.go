@@ -57,7 +57,8 @@ func Make(in Input) operation.Plan {
 }
 
 func (p *planner) planRemoval(plan *operation.Plan, chosen []*candidate, r *report) {
-	if p.checkLimits(len(chosen), r); len(chosen) > operation.MaxNodes {
+	p.checkLimits(len(chosen), r)
+	if len(chosen) > operation.MaxNodes {
 		return
 	}
 	r.include(p.judge(chosen))

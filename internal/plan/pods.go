@@ -59,7 +59,8 @@ func (p *planner) checkPods(c *candidate) {
 		if c.down {
 			continue
 		}
-		if p.checkProtection(t, c.own); t.awaited {
+		p.checkProtection(t, c.own)
+		if t.awaited {
 			continue
 		}
 		p.checkData(t, c.own)

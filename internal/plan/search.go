@@ -18,16 +18,17 @@ type search struct {
 	queues []*queue
 	// quotas is how many machines each pool has yet to give, and spares how many each group may.
 	quotas, spares []int
-	// thrifty is for Consolidate, which takes no node at the cost of even zones.
-	thrifty bool
+	// keepsZonesEven is for Consolidate, which takes no node at the cost of even zones.
+	keepsZonesEven bool
 
 	// cordoned are candidates whose pods need no room set aside, since they are tried first.
 	cordoned     []*candidate
 	chosen, best []*candidate
 	// checkpoints holds the model's state before each of chosen.
 	checkpoints []fit.Checkpoint
-	tolerated   severity
-	tries       int
+	// tolerated is the worst that a choice may meet, and tries how many more candidates may be taken.
+	tolerated severity
+	tries     int
 }
 
 // queue is the candidates of one group and zone, best first.
@@ -38,6 +39,7 @@ type queue struct {
 	inGroup, inPool *balance
 }
 
+// balance is the zones of a group or a pool as the search leaves them, and the widest gap allowed.
 type balance struct {
 	counts    zoneCounts
 	tolerance int
@@ -48,7 +50,7 @@ func (b *balance) upsetBy(zone string) bool { return b.counts.gapWithout(zone) >
 func (b *balance) shortfall(zone string) int { return b.counts.fullest() - b.counts[zone] }
 
 func (p *planner) newSearch(quotas []int) *search {
-	s := &search{planner: p, quotas: slices.Clone(quotas), thrifty: p.Request.Kind == operation.Consolidate}
+	s := &search{planner: p, quotas: slices.Clone(quotas), keepsZonesEven: p.Request.Kind == operation.Consolidate}
 	pools := make([]balance, len(p.Pools))
 	for _, g := range p.groups {
 		s.spares = append(s.spares, g.spare())
@@ -113,6 +115,7 @@ func (s *search) gather() []*candidate {
 		return s.chosen
 	}
 	// The set was built node by node, and must also hold when its pods move all together.
+	// If it does not, a twentieth is given up at a time.
 	const share = 20
 	best := s.best
 	for len(best) > 0 && s.judgeMoves(best).severity() > unblocked {
@@ -188,7 +191,7 @@ func (s *search) excluded(c *candidate) bool { return c.taken || s.own(c).severi
 
 func (s *search) balanced(c *candidate) bool {
 	q := c.queue
-	if s.thrifty && c.standing != standingDead && q.inPool.upsetBy(q.zone) {
+	if s.keepsZonesEven && c.standing != standingDead && q.inPool.upsetBy(q.zone) {
 		return false
 	}
 	if !q.group.RebalancesZones || !q.inGroup.upsetBy(q.zone) {
@@ -239,6 +242,7 @@ func (s *search) giveBack() {
 	s.chosen, s.checkpoints = s.chosen[:last], s.checkpoints[:last]
 }
 
+// count records that a candidate is taken (n is -1) or given back (n is 1).
 func (s *search) count(c *candidate, n int) {
 	c.taken = n < 0
 	s.quotas[c.group.pool] += n

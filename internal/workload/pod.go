@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/storage/ephemeral"
 
 	"github.com/ebb-project/ebb/internal/mark"
 	"github.com/ebb-project/ebb/operation"
@@ -15,7 +16,7 @@ import (
 // Marks of other tools that ebb honours.
 const (
 	SafeToEvict      = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-	SafeLocalVolumes = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+	safeLocalVolumes = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 	DoNotDisrupt     = "karpenter.sh/do-not-disrupt"
 )
 
@@ -84,7 +85,7 @@ func LocalData(in Lookup, ref Ref, pod *corev1.Pod) (blocking, other []string) {
 	}
 	for i := range pod.Spec.Volumes {
 		volume := &pod.Spec.Volumes[i]
-		if volume.EmptyDir == nil || volume.EmptyDir.Medium != corev1.StorageMediumDefault || lists(pod.Annotations[SafeLocalVolumes], volume.Name) {
+		if volume.EmptyDir == nil || volume.EmptyDir.Medium != corev1.StorageMediumDefault || lists(pod.Annotations[safeLocalVolumes], volume.Name) {
 			continue
 		}
 		if ref.Kind == None && !Detached(pod) || inTemplate(in, ref, volume.Name) {
@@ -116,7 +117,7 @@ func Claims(pod *corev1.Pod) []string {
 		case volume.PersistentVolumeClaim != nil:
 			claims = append(claims, volume.PersistentVolumeClaim.ClaimName)
 		case volume.Ephemeral != nil:
-			claims = append(claims, pod.Name+"-"+volume.Name)
+			claims = append(claims, ephemeral.VolumeClaimName(pod, volume))
 		}
 	}
 	return claims
