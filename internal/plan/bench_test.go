@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ebb-project/ebb/operation"
@@ -43,31 +44,49 @@ func largeWorld(nodes int, milliCPU int) *world {
 	return w
 }
 
-// measure reports allocations, and processor time, which a busy machine distorts less than the clock's.
-func measure(b *testing.B) (stop func()) {
-	used := func() time.Duration {
-		var usage syscall.Rusage
-		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
-			b.Fatal(err)
-		}
-		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+func usage(b *testing.B) (processor time.Duration, peakBytes int64) {
+	var used syscall.Rusage
+	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &used))
+	peakBytes = int64(used.Maxrss)
+	if runtime.GOOS != "darwin" { // The others count in KiB.
+		peakBytes <<= 10
 	}
-	b.ReportAllocs()
-	runtime.GC()
-	start := used()
-	return func() { b.ReportMetric((used()-start).Seconds()*1000/float64(b.N), "cpu-ms/op") }
+	return time.Duration(used.Utime.Nano() + used.Stime.Nano()), peakBytes
 }
 
-// BenchmarkPlan removes a tenth of the nodes of a cluster whose CPU is 60% requested.
+// measure runs a plan in the benchmark's loop. It reports allocations, processor time, and the process's peak
+// resident memory at the end of the first plan: later peaks show only how much garbage the collector lets gather.
+func measure(b *testing.B, plan func()) {
+	b.ReportAllocs()
+	runtime.GC()
+	start, _ := usage(b)
+	var peak int64
+	for b.Loop() {
+		plan()
+		if peak == 0 {
+			_, peak = usage(b)
+		}
+	}
+	end, _ := usage(b)
+	b.ReportMetric((end-start).Seconds()*1000/float64(b.N), "cpu-ms/op")
+	b.ReportMetric(float64(peak>>20), "peak-MiB")
+}
+
+// BenchmarkPlan removes a tenth of the nodes of a cluster whose CPU is 60% requested, and compares the two sizes' times.
 func BenchmarkPlan(b *testing.B) {
+	var smaller float64
 	for _, nodes := range []int{500, 5000} {
 		b.Run(fmt.Sprintf("nodes=%d", nodes), func(b *testing.B) {
 			w := largeWorld(nodes, 80)
-			defer measure(b)()
-			for b.Loop() {
+			measure(b, func() {
 				if p := w.scale(nodes - nodes/10); len(p.Nodes) != nodes/10 || len(p.Blockers) > 0 {
 					b.Fatalf("%d nodes go, with the blockers %v", len(p.Nodes), p.Blockers)
 				}
+			})
+			if each := b.Elapsed().Seconds() / float64(b.N); nodes == 500 {
+				smaller = each
+			} else if smaller > 0 {
+				b.ReportMetric(each/smaller, "times-the-tenth")
 			}
 		})
 	}
@@ -78,12 +97,11 @@ func BenchmarkFullCluster(b *testing.B) {
 	w := largeWorld(5000, 124)
 	for name, plan := range map[string]func() operation.Plan{"scale": func() operation.Plan { return w.scale(4500) }, "consolidate": w.consolidate} {
 		b.Run(name, func(b *testing.B) {
-			defer measure(b)()
-			for b.Loop() {
+			measure(b, func() {
 				p := plan()
 				b.ReportMetric(float64(len(p.Nodes)), "nodes")
 				b.ReportMetric(float64(len(p.Blockers)+p.Omitted), "blockers")
-			}
+			})
 		})
 	}
 }

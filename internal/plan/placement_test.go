@@ -8,6 +8,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/ebb-project/ebb/internal/cloud"
 	"github.com/ebb-project/ebb/internal/mark"
 	"github.com/ebb-project/ebb/operation"
 )
@@ -25,13 +26,17 @@ func TestPlacement(t *testing.T) {
 	port := func(ip string) edit {
 		return func(p *corev1.Pod) { p.Spec.Containers[0].Ports = []corev1.ContainerPort{{HostPort: 80, HostIP: ip}} }
 	}
-	initContainer := func(policy *corev1.ContainerRestartPolicy) func(*world) {
+	// extra changes a pod that asks for 1 CPU, where 1.5 are free.
+	extra := func(change func(*corev1.PodSpec)) func(*world) {
 		return func(w *world) {
 			w.deploy("big", "web-2 web-3", requests("cpu=2500m"))
-			w.deploy("cart", "web-1", requests("cpu=1"), func(p *corev1.Pod) {
-				p.Spec.InitContainers = []corev1.Container{{RestartPolicy: policy, Resources: corev1.ResourceRequirements{Requests: resources("cpu=1")}}}
-			})
+			w.deploy("cart", "web-1", requests("cpu=1"), func(p *corev1.Pod) { change(&p.Spec) })
 		}
+	}
+	initContainer := func(policy *corev1.ContainerRestartPolicy) func(*world) {
+		return extra(func(s *corev1.PodSpec) {
+			s.InitContainers = []corev1.Container{{RestartPolicy: policy, Resources: corev1.ResourceRequirements{Requests: resources("cpu=1")}}}
+		})
 	}
 	acrossNamespaces := func(team string) func(*world) {
 		return func(w *world) {
@@ -50,6 +55,13 @@ func TestPlacement(t *testing.T) {
 			leave(w.node("web-2"))
 		}
 	}
+	// The cloud knows of a machine's end up to a minute before its Node stops being Ready.
+	dying := func(state cloud.MachineState) func(*world) {
+		return func(w *world) {
+			w.deploy("cart", "web-1 web-2", requests("cpu=3"))
+			w.group().Machines[1].State = state
+		}
+	}
 	for name, c := range map[string]struct {
 		build func(*world)
 		why   string
@@ -63,9 +75,14 @@ func TestPlacement(t *testing.T) {
 			w.app("Job", "done", "web-2 web-3", requests("cpu=4"), func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded })
 			w.deploy("cart", "web-1")
 		}, fits},
-		"a DaemonSet's pod needs none":    {func(w *world) { w.app("DaemonSet", "logs", "web-1 web-2 web-3", requests("cpu=3")) }, fits},
-		"an init container runs alone":    {initContainer(nil), fits},
-		"a sidecar adds to the requests":  {initContainer(new(corev1.ContainerRestartPolicyAlways)), "not enough cpu on 2"},
+		"a DaemonSet's pod needs none":   {func(w *world) { w.app("DaemonSet", "logs", "web-1 web-2 web-3", requests("cpu=3")) }, fits},
+		"an init container runs alone":   {initContainer(nil), fits},
+		"a sidecar adds to the requests": {initContainer(new(corev1.ContainerRestartPolicyAlways)), "not enough cpu on 2"},
+		"so does a second container":     {extra(func(s *corev1.PodSpec) { s.Containers = append(s.Containers, s.Containers[0]) }), "not enough cpu on 2"},
+		"so does overhead":               {extra(func(s *corev1.PodSpec) { s.Overhead = resources("cpu=1") }), "not enough cpu on 2"},
+		"pod-level requests take their place": {extra(func(s *corev1.PodSpec) {
+			s.Resources = &corev1.ResourceRequirements{Requests: resources("cpu=2")}
+		}), "not enough cpu on 2"},
 		"an extended resource is missing": {func(w *world) { w.deploy("cart", "web-1", requests("example.com/gpu=1")) }, "not enough example.com/gpu on 2"},
 		"an extended resource runs out": {func(w *world) {
 			w.node("web-2").Status.Allocatable = resources("cpu=4", "pods=9", "example.com/gpu=2")
@@ -129,6 +146,13 @@ func TestPlacement(t *testing.T) {
 		"a cordoned node's pods come first":       {contested(func(n *corev1.Node) { n.Spec.Unschedulable = true }), "not enough cpu on 1"},
 		"so do those of an autoscaler's node":     {contested(taint("karpenter.sh/disrupted")), "not enough cpu on 1"},
 		"so do those of another operation's node": {contested(func(n *corev1.Node) { n.Annotations[mark.Operation] = "other" }), "not enough cpu on 1"},
+		"so do those of a machine being deleted":  {dying(cloud.Deleting), "not enough cpu on 1"},
+		"so do those of a machine being parked":   {dying(cloud.HalfParked), "not enough cpu on 1"},
+		"another pool's Ready node whose machine is gone": {func(w *world) {
+			w.deploy("cart", "web-1", only("web-1", "spot-1"))
+			w.pool("spot", 1)
+			w.Pools, w.Locations = w.Pools[:1], map[string]cloud.Location{"spot-1": {Gone: true}}
+		}, "node selector or affinity on 2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld()
