@@ -72,7 +72,9 @@ func TestBlockers(t *testing.T) {
 			w.pod("cart-0").DeletionTimestamp = &metav1.Time{}
 			kill(w.node("web-1"))
 		}, "unreachable=web-1"},
-		"a dead kubelet and no pods": {func(w *world) { kill(w.node("web-1")) }, ""},
+		"two Ready Nodes of one machine": {func(w *world) { w.Keys["web-3"] = w.Keys["web-1"] }, "unsupported"},
+		"a stale second Node":            {func(w *world) { w.Keys["web-3"] = w.Keys["web-1"]; kill(w.node("web-3")) }, ""},
+		"a dead kubelet and no pods":     {func(w *world) { kill(w.node("web-1")) }, ""},
 		"a stopped machine": {func(w *world) {
 			w.app("StatefulSet", "db", "web-1", protected, only("web-1"))
 			w.group().Machines[0].State = cloud.Stopped

@@ -62,8 +62,15 @@ func newPlanner(in Input) *planner {
 		location := in.Locations[node.Object.Name]
 		c := &candidate{node: node, down: location.Gone || location.Off}
 		p.nodes, p.byNode[c.name()] = append(p.nodes, c), c
+		key, ok := in.Keys[c.name()]
+		if !ok {
+			continue
+		}
 		// A machine that came back under another name has two Nodes, and the Ready one is its own.
-		if key, ok := in.Keys[c.name()]; ok && (byKey[key] == nil || !byKey[key].ready()) {
+		if c.twin = byKey[key]; c.twin != nil {
+			c.twin.twin = c
+		}
+		if c.twin == nil || !c.twin.ready() {
 			byKey[key] = c
 		}
 	}
