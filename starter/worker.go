@@ -89,11 +89,13 @@ func (a *app) uiCommand() *cobra.Command {
 			return err
 		}
 		a.out.Notice(address)
-		a.errs.Notice("Serving until Ctrl-C. Meanwhile the temporal CLI connects with:")
+		a.errs.Notice("Serving until Ctrl-C. Meanwhile the temporal CLI connects like this:")
 		for _, setting := range s.engine.CLIEnv() {
 			name, value, _ := strings.Cut(setting, "=")
-			a.errs.Notice("  export " + name + "=" + report.ShellQuote(value))
+			// Exported, these would make ebb take its own engine for an external server.
+			a.errs.Notice("  " + name + "=" + report.ShellQuote(value) + ` \`)
 		}
+		a.errs.Notice("    temporal workflow list")
 		<-ctx.Done()
 		return nil
 	}))

@@ -13,5 +13,6 @@ $(BENCH_TOOLS)/etcd:
 bench: build $(BENCH_TOOLS)/etcd ## Measure speed against kubectl, and scale: about 25 minutes, on an idle machine
 	@$(BENCH) ./tests/bench -benchtime 1x -bench 'TwelveReplicas|TwentyOfFortyNodes'
 	@$(BENCH) ./tests/bench -benchtime 10x -bench EmptyNode
-	@$(BENCH) ./internal/plan -benchtime 5x -bench 'Plan$$'
+	@$(BENCH) ./internal/plan -benchtime 20x -bench 'Plan$$'
+	@$(BENCH) ./internal/plan -benchtime 2x -bench FullCluster
 	@$(BENCH) ./tests/bench -benchtime 1x -bench 'HalveAPool|Waiting'
