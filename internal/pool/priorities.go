@@ -6,8 +6,9 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strings"
 
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/ebb-project/ebb/internal/kube"
 	"github.com/ebb-project/ebb/internal/plan"
@@ -21,7 +22,7 @@ const PrioritiesKey = "priorities"
 func Prioritise(pools []plan.Pool, document string) error {
 	var patterns map[int][]string
 	if err := yaml.Unmarshal([]byte(document), &patterns); err != nil {
-		return badPriorities(yaml.FormatError(err, false, false))
+		return badPriorities(strings.Join(strings.Fields(err.Error()), " "))
 	}
 	if len(patterns) == 0 {
 		return badPriorities("it is empty")

@@ -37,7 +37,7 @@ func TestPrioritiseTakesTheHighestMatchAndKeepsTies(t *testing.T) {
 }
 
 func TestPrioritiseRefusesABadDocument(t *testing.T) {
-	for _, document := range []string{"", "10: ['(']", "high: [spot]", "10: spot", "- spot"} {
+	for _, document := range []string{"", "10: ['(']", "high: [spot]", "10: spot", "10: !tagged spot", "- spot"} {
 		assert.ErrorContains(t, Prioritise(nil, document), "must map numbers to lists of regular expressions", document)
 	}
 }
