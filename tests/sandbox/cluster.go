@@ -31,11 +31,12 @@ type Cluster struct {
 	Config *rest.Config
 	Client kubernetes.Interface
 
-	servers   []*tools.Process
-	apiServer *tools.Process
-	apiArgs   []string
-	placer    *placer
-	objects   *objects
+	servers     []*tools.Process
+	apiServer   *tools.Process
+	controllers []*tools.Process
+	apiArgs     []string
+	placer      *placer
+	objects     *objects
 }
 
 // StartCluster starts etcd, the API server, the controller manager and the scheduler.
@@ -54,7 +55,6 @@ func StartCluster(ctx context.Context) (*Cluster, error) {
 		func() error { return c.writeCredentials(port) },
 		func() error { return c.startEtcd(port) },
 		func() error { return c.StartAPIServer(ctx) },
-		func() error { return c.startControllers(ctx) },
 		func() error { return c.prepare(ctx) },
 	} {
 		if err := step(); err != nil {
@@ -175,21 +175,31 @@ func (c *Cluster) startEtcd(apiPort int) error {
 // StopAPIServer kills the API server. Its data stays.
 func (c *Cluster) StopAPIServer() { c.apiServer.Kill() }
 
-// StartAPIServer starts the API server, unless it runs, and waits until it is ready.
+// StartAPIServer starts the API server, unless it runs, and then the controllers. Those that outlived the last one
+// are replaced: their watches would come back one by one, and meanwhile they would make pods from stale caches.
 func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
-	if c.apiServer == nil || c.apiServer.Exited() {
-		if c.apiServer, err = c.serve("kube-apiserver", c.apiArgs...); err != nil {
-			return err
-		}
+	if c.apiServer != nil && !c.apiServer.Exited() {
+		return nil
 	}
-	return c.apiServer.Await(ctx, func() error {
+	for _, stale := range c.controllers {
+		stale.Kill()
+	}
+	if c.apiServer, err = c.serve("kube-apiserver", c.apiArgs...); err != nil {
+		return err
+	}
+	err = c.apiServer.Await(ctx, func() error {
 		return c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
 	})
+	if err != nil {
+		return err
+	}
+	return c.startControllers(ctx)
 }
 
 func (c *Cluster) startControllers(ctx context.Context) error {
 	common := []string{"--kubeconfig=sandbox.kubeconfig", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=2000", "--kube-api-burst=4000"}
-	if _, err := c.serve("kube-scheduler", common...); err != nil {
+	scheduler, err := c.serve("kube-scheduler", common...)
+	if err != nil {
 		return err
 	}
 	controllers, err := c.serve("kube-controller-manager", append(common,
@@ -199,6 +209,7 @@ func (c *Cluster) startControllers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.controllers = []*tools.Process{scheduler, controllers}
 	return controllers.Await(ctx, func() error {
 		_, err := c.Client.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
 		return err
