@@ -21,7 +21,7 @@ func (a *app) operate(ctx context.Context, in invocation) error {
 		if in.dryRun {
 			return s.dryRun(ctx, in.request)
 		}
-		if needsApproval(in.request) && !in.detach && !a.interactive {
+		if workflows.NeedsApproval(in.request) && !in.detach && !a.interactive {
 			return usagef("%s needs approval, and there is no terminal to ask on: add --yes, --detach or --dry-run", in.request.Kind)
 		}
 		if err := s.connect(ctx); err != nil {
@@ -71,7 +71,7 @@ func (s *session) detach(ctx context.Context, op *record, request operation.Requ
 	}
 	id := op.Result.ID
 	next := "follow it with `ebb status " + id + " --watch`"
-	switch waits := needsApproval(op.request) && (op.Result.Plan == nil || op.Result.State == operation.AwaitingApproval); {
+	switch waits := workflows.NeedsApproval(op.request) && (op.Result.Plan == nil || op.Result.State == operation.AwaitingApproval); {
 	case waits && request.Approved:
 		if err := s.steer(ctx, op, approving); err != nil {
 			return err
@@ -98,7 +98,7 @@ func (s *session) drive(ctx context.Context, op *record, request operation.Reque
 
 	// A person who is asked must see the plan, wherever the results go.
 	plans := s.out
-	if s.output == formatJSON || (s.interactive && needsApproval(request)) {
+	if s.output == formatJSON || (s.interactive && workflows.NeedsApproval(request)) {
 		plans = s.errs
 	}
 	react := func(planned bool) {

@@ -17,10 +17,6 @@ type invocation struct {
 	detach  bool
 }
 
-func needsApproval(request operation.Request) bool {
-	return !request.Approved && request.Kind != operation.Drain
-}
-
 // operationCommands builds the commands that start an operation. Each hands its valid invocation to handle.
 func (a *app) operationCommands(handle func(context.Context, invocation) error) []*cobra.Command {
 	return []*cobra.Command{

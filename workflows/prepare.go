@@ -55,11 +55,16 @@ func (r *run) adopt(planned activities.Planned) {
 	}
 }
 
+// NeedsApproval reports whether an operation will wait for someone to approve its plan.
+func NeedsApproval(request operation.Request) bool {
+	return !request.Approved && request.Kind != operation.Drain
+}
+
 func (r *run) approve(ctx workflow.Context) error {
-	if r.request.Approved || r.request.Kind == operation.Drain {
-		r.approver = &r.request.By
-	} else {
+	if NeedsApproval(r.request) {
 		r.record(ctx, operation.Entry{Type: operation.EntryAwaiting})
+	} else {
+		r.approver = &r.request.By
 	}
 	if err := workflow.Await(ctx, func() bool { return r.approver != nil }); err != nil {
 		return err
