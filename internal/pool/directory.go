@@ -53,9 +53,7 @@ func (c Clouds) DescribeMachines(ctx context.Context, id cloud.GroupID, machines
 	return provider.DescribeMachines(ctx, id, machines)
 }
 
-// Key gives the machine of a Node, if any cloud recognises it.
-func (c Clouds) Key(node *corev1.Node) (cloud.MachineKey, bool) { return c.key(node.Spec.ProviderID) }
-
+// key gives the machine of a providerID, if any cloud recognises it.
 func (c Clouds) key(providerID string) (cloud.MachineKey, bool) {
 	for _, provider := range c {
 		if key, ok := provider.Key(providerID); ok {
@@ -69,7 +67,7 @@ func (c Clouds) key(providerID string) (cloud.MachineKey, bool) {
 func (c Clouds) ByKey(nodes []*corev1.Node) map[cloud.MachineKey]*corev1.Node {
 	byKey := map[cloud.MachineKey]*corev1.Node{}
 	for _, node := range nodes {
-		if key, ok := c.Key(node); ok {
+		if key, ok := c.key(node.Spec.ProviderID); ok {
 			byKey[key] = node
 		}
 	}
