@@ -14,7 +14,7 @@ import (
 
 // measureTakeover reports what the death of the busy one of two workers costs a shrink. No time fails it.
 func measureTakeover(t *testing.T) {
-	for _, at := range []site{{kubernetes, "cordon", 0}, {kubernetes, "evict", 0}, {aws, "delete", 0}, {kubernetes, "delete-node", 0}} {
+	for _, at := range []site{{kubernetes, "cordon", 0}, {kubernetes, "evict", 0}, {aws, terminate, 0}, {kubernetes, "delete-node", 0}} {
 		t.Run(at.action, func(t *testing.T) {
 			var spared, killed time.Duration
 			t.Run("spared", func(t *testing.T) { spared = timeFrom(t, at, false) })
