@@ -14,7 +14,7 @@ import (
 )
 
 func (s survey) observe(group cloud.Group) regrowth.Observation {
-	return regrowth.Observation{Group: group, Nodes: s.nodes, Now: s.cluster.Taken}
+	return regrowth.Observation{Group: group, Nodes: s.ByKey, Now: s.cluster.Taken}
 }
 
 // consolidationWaits says why a pool must be left alone for now, the longer reason first.

@@ -84,7 +84,7 @@ func (a *Activities) pools(ctx context.Context) (pools []operation.Pool, err err
 			Min: group.Min, Desired: group.Desired, Max: group.Max,
 		}
 		for _, machine := range group.Machines {
-			switch node := s.nodes[machine.Key]; {
+			switch node := s.ByKey[machine.Key]; {
 			case machine.State == cloud.Parked:
 				row.Parked, row.ParkedMachines = row.Parked+1, append(row.ParkedMachines, machine.ID)
 			case node != nil && snapshot.Ready(node):

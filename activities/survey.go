@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ebb-project/ebb/internal/cloud"
 	"github.com/ebb-project/ebb/internal/kube"
 	"github.com/ebb-project/ebb/internal/plan"
 	"github.com/ebb-project/ebb/internal/pool"
@@ -25,7 +24,6 @@ type survey struct {
 	*pool.Directory
 	cluster *snapshot.Cluster
 	memory  *kube.Memory
-	nodes   map[cloud.MachineKey]*corev1.Node
 }
 
 // survey keeps what it had read when it failed.
@@ -36,7 +34,6 @@ func (a *Activities) survey(ctx context.Context) (s survey, err error) {
 	if s.memory, err = a.Cluster.Recall(ctx); err != nil {
 		return s, err
 	}
-	s.nodes = a.Clouds.ByKey(s.cluster.Nodes)
 	s.Directory, err = a.Clouds.Survey(ctx, s.cluster.Nodes, s.memory)
 	return s, err
 }

@@ -74,7 +74,11 @@ func TestBlockers(t *testing.T) {
 		}, "unreachable=web-1"},
 		"two Ready Nodes of one machine": {func(w *world) { w.Keys["web-3"] = w.Keys["web-1"] }, "unsupported"},
 		"a stale second Node":            {func(w *world) { w.Keys["web-3"] = w.Keys["web-1"]; kill(w.node("web-3")) }, ""},
-		"a dead kubelet and no pods":     {func(w *world) { kill(w.node("web-1")) }, ""},
+		"two Ready Nodes and a stale one": {func(w *world) {
+			w.Keys["web-2"], w.Keys["web-3"] = w.Keys["web-1"], w.Keys["web-1"]
+			kill(w.node("web-3"))
+		}, "unsupported"},
+		"a dead kubelet and no pods": {func(w *world) { kill(w.node("web-1")) }, ""},
 		"a stopped machine": {func(w *world) {
 			w.app("StatefulSet", "db", "web-1", protected, only("web-1"))
 			w.group().Machines[0].State = cloud.Stopped

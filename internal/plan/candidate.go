@@ -21,8 +21,6 @@ type candidate struct {
 	node    *fit.Node
 	machine *cloud.Machine
 	group   *group
-	// twin is another Node with the same machine.
-	twin *candidate
 	// down is set when the cloud says that the machine is off or gone.
 	down bool
 	// residents are the pods that would have to leave and cost is their disruption. terminating counts those leaving already.

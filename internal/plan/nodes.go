@@ -57,17 +57,17 @@ func (p *planner) checkOwner(c *candidate) {
 		b.Clears = taint != corev1.TaintNodeOutOfService
 		c.own.block(b)
 	}
-	if owner := ownerOf(c); owner != "" && !draining {
+	if owner := ownerOf(c, p.twinOf(c)); owner != "" && !draining {
 		c.own.block(c.blocker(operation.BlockUnsupported, "%s", owner))
 	}
 }
 
-func ownerOf(c *candidate) string {
+func ownerOf(c, twin *candidate) string {
 	switch labels := c.node.Object.Labels; {
 	case c.machine == nil && c.down:
 		return "its machine is off or gone, and in no group: `ebb reconcile` removes the Node"
-	case c.twin != nil && !c.down && (c.twin.ready() || !c.ready()):
-		return "Node " + c.twin.name() + " has the same machine, and would go with it undrained: delete the Node that is stale"
+	case twin != nil && !c.down:
+		return "Node " + twin.name() + " has the same machine, and would go with it undrained: delete the Node that is stale"
 	case labels["eks.amazonaws.com/compute-type"] == "auto":
 		return "EKS Auto Mode owns its machine: delete the Node, and EKS removes the machine"
 	case labels["eks.amazonaws.com/compute-type"] == "fargate":

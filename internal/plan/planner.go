@@ -11,6 +11,7 @@ import (
 
 	"github.com/ebb-project/ebb/internal/cloud"
 	"github.com/ebb-project/ebb/internal/plan/fit"
+	"github.com/ebb-project/ebb/internal/snapshot"
 	"github.com/ebb-project/ebb/internal/workload"
 	"github.com/ebb-project/ebb/operation"
 )
@@ -24,7 +25,9 @@ type planner struct {
 	nodes, leaving []*candidate
 	byNode         map[string]*candidate
 	byMachine      map[string]*candidate
-	podSelector    labels.Selector
+	// byKey has every Node of a machine, the stale ones too.
+	byKey       map[cloud.MachineKey][]*candidate
+	podSelector labels.Selector
 
 	lookup    *workload.Index
 	workloads map[workload.Ref]*service
@@ -51,33 +54,24 @@ type podFacts struct {
 func newPlanner(in Input) *planner {
 	p := &planner{
 		Input: in, model: fit.New(in.Cluster), lookup: workload.NewIndex(in.Cluster),
-		byNode: map[string]*candidate{}, byMachine: map[string]*candidate{}, podSelector: labels.Everything(),
+		byNode: map[string]*candidate{}, byMachine: map[string]*candidate{}, byKey: map[cloud.MachineKey][]*candidate{}, podSelector: labels.Everything(),
 		workloads: map[workload.Ref]*service{}, budgets: map[*policyv1.PodDisruptionBudget]*budget{}, quotas: map[string][]*corev1.ResourceQuota{},
 	}
 	for _, quota := range in.Cluster.Quotas {
 		p.quotas[quota.Namespace] = append(p.quotas[quota.Namespace], quota)
 	}
-	byKey := map[cloud.MachineKey]*candidate{}
 	for _, node := range p.model.Nodes {
 		location := in.Locations[node.Object.Name]
 		c := &candidate{node: node, down: location.Gone || location.Off}
 		p.nodes, p.byNode[c.name()] = append(p.nodes, c), c
-		key, ok := in.Keys[c.name()]
-		if !ok {
-			continue
-		}
-		// A machine that came back under another name has two Nodes, and the Ready one is its own.
-		if c.twin = byKey[key]; c.twin != nil {
-			c.twin.twin = c
-		}
-		if c.twin == nil || !c.twin.ready() {
-			byKey[key] = c
+		if key, ok := in.Keys[c.name()]; ok {
+			p.byKey[key] = append(p.byKey[key], c)
 		}
 	}
 	p.addPods()
 	for i, pool := range in.Pools {
 		for _, g := range pool.Groups {
-			p.addGroup(i, g, byKey)
+			p.addGroup(i, g)
 		}
 	}
 	p.leaving = filter(p.nodes, (*candidate).displaced)
@@ -109,7 +103,7 @@ func (p *planner) addPods() {
 	}
 }
 
-func (p *planner) addGroup(pool int, described cloud.Group, byKey map[cloud.MachineKey]*candidate) {
+func (p *planner) addGroup(pool int, described cloud.Group) {
 	g := &group{Group: described, index: len(p.groups), pool: pool, mode: cmp.Or(p.Request.Mode, operation.Delete)}
 	if p.Request.Mode == "" && g.ParksByDefault {
 		g.mode = operation.Deallocate
@@ -117,7 +111,7 @@ func (p *planner) addGroup(pool int, described cloud.Group, byKey map[cloud.Mach
 	p.groups = append(p.groups, g)
 	for i := range g.Machines {
 		machine := &g.Machines[i]
-		c := cmp.Or(byKey[machine.Key], &candidate{})
+		c := p.nodeOf(machine.Key)
 		c.group, c.machine, p.byMachine[machine.ID] = g, machine, c
 		c.down = !slices.Contains([]cloud.MachineState{cloud.Starting, cloud.Running, cloud.HalfParked}, machine.State)
 		g.joined = g.joined || c.node != nil
@@ -125,6 +119,27 @@ func (p *planner) addGroup(pool int, described cloud.Group, byKey map[cloud.Mach
 			g.members = append(g.members, c)
 		}
 	}
+}
+
+// nodeOf gives a machine's own Node, or a candidate with none.
+func (p *planner) nodeOf(key cloud.MachineKey) *candidate {
+	own := &candidate{}
+	for _, c := range p.byKey[key] {
+		if own.node == nil || snapshot.Supersedes(c.node.Object, own.node.Object) {
+			own = c
+		}
+	}
+	return own
+}
+
+// twinOf finds another Node of the same machine, unless all the others are plainly stale.
+func (p *planner) twinOf(c *candidate) *candidate {
+	for _, other := range p.byKey[p.Keys[c.name()]] {
+		if other != c && (other.ready() || !c.ready()) {
+			return other
+		}
+	}
+	return nil
 }
 
 // chosen resolves Input.Chosen. What no longer exists needs nothing, and stands as it was given.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ebb-project/ebb/internal/cloud"
 	"github.com/ebb-project/ebb/internal/kube"
+	"github.com/ebb-project/ebb/internal/snapshot"
 )
 
 // poolLabels name a Node's pool, the most telling first.
@@ -67,7 +68,7 @@ func (c Clouds) key(providerID string) (cloud.MachineKey, bool) {
 func (c Clouds) ByKey(nodes []*corev1.Node) map[cloud.MachineKey]*corev1.Node {
 	byKey := map[cloud.MachineKey]*corev1.Node{}
 	for _, node := range nodes {
-		if key, ok := c.key(node.Spec.ProviderID); ok {
+		if key, ok := c.key(node.Spec.ProviderID); ok && snapshot.Supersedes(node, byKey[key]) {
 			byKey[key] = node
 		}
 	}
@@ -79,6 +80,8 @@ type Directory struct {
 	// Keys and Locations hold every Node whose providerID a cloud recognises, by node name.
 	Keys      map[string]cloud.MachineKey
 	Locations map[string]cloud.Location
+	// ByKey gives each machine's own Node.
+	ByKey map[cloud.MachineKey]*corev1.Node
 
 	clouds    Clouds
 	nodes     []*corev1.Node
@@ -89,7 +92,7 @@ type Directory struct {
 // Survey asks the clouds where the Nodes' machines are, and adds the groups that are remembered.
 func (c Clouds) Survey(ctx context.Context, nodes []*corev1.Node, memory *kube.Memory) (*Directory, error) {
 	d := &Directory{
-		Keys: map[string]cloud.MachineKey{}, Locations: map[string]cloud.Location{},
+		Keys: map[string]cloud.MachineKey{}, Locations: map[string]cloud.Location{}, ByKey: c.ByKey(nodes),
 		clouds: c, nodes: nodes, names: map[cloud.GroupID][]string{}, described: map[cloud.GroupID]cloud.Group{},
 	}
 	for _, provider := range c {

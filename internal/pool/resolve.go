@@ -117,10 +117,8 @@ func (d *Directory) member(ctx context.Context, name string) (member operation.N
 			return member, holder, NameError(fmt.Sprintf("%s and %s each have a machine called %q: name its Node, or give its resource id", holder.ID, group.ID, name))
 		}
 		member.Machine, holder = group.Machines[i].ID, group
-		for _, node := range d.nodes {
-			if member.Name == "" && d.Keys[node.Name] == group.Machines[i].Key {
-				member.Name = node.Name
-			}
+		if node := d.ByKey[group.Machines[i].Key]; member.Name == "" && node != nil {
+			member.Name = node.Name
 		}
 	}
 	return member, holder, err

@@ -14,6 +14,7 @@ import (
 	"github.com/ebb-project/ebb/internal/cloud"
 	"github.com/ebb-project/ebb/internal/kube"
 	"github.com/ebb-project/ebb/internal/mark"
+	"github.com/ebb-project/ebb/internal/snapshot"
 	"github.com/ebb-project/ebb/operation"
 )
 
@@ -82,8 +83,8 @@ func Find(in Input) []Fix {
 	for _, node := range in.Nodes {
 		if location := in.Locations[node.Name]; location.Group == "" || location.Gone {
 			f.loneNode(node)
-		} else {
-			nodes[in.Keys[node.Name]] = node
+		} else if key := in.Keys[node.Name]; snapshot.Supersedes(node, nodes[key]) {
+			nodes[key] = node
 		}
 	}
 	for _, group := range in.Groups {
