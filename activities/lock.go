@@ -13,6 +13,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/ebb-project/ebb/internal/engine"
 	"github.com/ebb-project/ebb/internal/kube"
 	"github.com/ebb-project/ebb/internal/mark"
 	"github.com/ebb-project/ebb/operation"
@@ -114,13 +115,13 @@ func (a *Activities) abandoned(ctx context.Context, lease *coordinationv1.Lease)
 func (a *Activities) life(ctx context.Context, holder mark.Holder, lock *coordinationv1.Lease) (mark.Life, error) {
 	ifLapsed := mark.Dead
 	if a.Temporal != nil {
-		run, err := a.Temporal.DescribeWorkflow(ctx, holder.Operation, holder.Run)
+		run, err := engine.Latest(ctx, a.Temporal, holder.Operation, holder.Run)
 		var unknown *serviceerror.NotFound
 		switch {
 		case errors.As(err, &unknown):
 		case err != nil:
 			return mark.Alive, fmt.Errorf("asking Temporal about operation %s: %w", holder.Operation, err)
-		case run.Status == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING:
+		case run.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING:
 			ifLapsed = mark.Interrupted
 		default:
 			return mark.Dead, nil

@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	coordinationv1 "k8s.io/api/coordination/v1"
 
+	"github.com/ebb-project/ebb/internal/engine"
 	"github.com/ebb-project/ebb/internal/mark"
 	"github.com/ebb-project/ebb/operation"
 )
@@ -49,7 +50,7 @@ func (a *Activities) Overtake(ctx context.Context, in OvertakeInput) (cancelled 
 			continue
 		}
 		shrink, _ := mark.HolderOf(lease)
-		err := a.Temporal.SignalWorkflow(ctx, shrink.Operation, shrink.Run, in.Signal, in.By)
+		run, err := engine.Signal(ctx, a.Temporal, shrink.Operation, shrink.Run, in.Signal, in.By)
 		var endedOrElsewhere *serviceerror.NotFound
 		if errors.As(err, &endedOrElsewhere) {
 			continue
@@ -59,7 +60,7 @@ func (a *Activities) Overtake(ctx context.Context, in OvertakeInput) (cancelled 
 		}
 		tell(ctx, operation.Progress{Note: "waiting for " + shrink.Operation + " to roll back"})
 		var outcome *temporal.WorkflowExecutionError
-		if err := a.Temporal.GetWorkflow(ctx, shrink.Operation, shrink.Run).Get(ctx, nil); err != nil && !errors.As(err, &outcome) {
+		if err := a.Temporal.GetWorkflow(ctx, shrink.Operation, run).Get(ctx, nil); err != nil && !errors.As(err, &outcome) {
 			return nil, err
 		}
 		cancelled = append(cancelled, shrink.Operation)

@@ -50,7 +50,7 @@ func (s *session) earlier(ctx context.Context, in invocation) (*record, error) {
 
 // interrupted finds a running operation that asked for the same, unless another command is running it.
 func (s *session) interrupted(ctx context.Context, request operation.Request) (*record, error) {
-	running, err := s.running(ctx)
+	running, err := s.running(ctx, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -61,12 +61,12 @@ func (s *session) cancelAll(ctx context.Context) error {
 		s.out.Notice("paused until `ebb resume --all`: schedule " + strings.Join(paused, ", "))
 	}
 	locks, locksErr := s.locks(ctx)
-	running, err := s.running(ctx)
+	running, err := s.running(ctx, 0)
 	if err != nil {
 		return errors.Join(pauseErr, err)
 	}
 	running = slices.DeleteFunc(running, func(op *record) bool {
-		holdsLock := slices.ContainsFunc(locks.Holders, func(h mark.Holder) bool { return h.Run == op.run })
+		holdsLock := slices.ContainsFunc(locks.Holders, func(h mark.Holder) bool { return h.Run == op.first })
 		sameCluster := locks.Cluster != "" && op.request.Cluster == locks.Cluster
 		return !holdsLock && !sameCluster && !s.owns(op.queue)
 	})

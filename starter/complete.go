@@ -12,6 +12,9 @@ import (
 	"github.com/ebb-project/ebb/internal/report"
 )
 
+// mostIDs bounds the histories that are read at a press of Tab.
+const mostIDs = 50
+
 // names lists what a word could be.
 type names func(context.Context, *session) ([]string, error)
 
@@ -56,9 +59,13 @@ func nodeNames(ctx context.Context, s *session) (found []string, err error) {
 	return found, err
 }
 
-func operationIDs(ctx context.Context, s *session) ([]string, error) { return ids(s.find(ctx, "", 50)) }
+func operationIDs(ctx context.Context, s *session) ([]string, error) {
+	return ids(s.find(ctx, "", mostIDs))
+}
 
-func runningIDs(ctx context.Context, s *session) ([]string, error) { return ids(s.running(ctx)) }
+func runningIDs(ctx context.Context, s *session) ([]string, error) {
+	return ids(s.running(ctx, mostIDs))
+}
 
 func ids(ops []*record, err error) (found []string, _ error) {
 	for _, op := range ops {

@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/ebb-project/ebb/internal/engine"
 	"github.com/ebb-project/ebb/operation"
 	"github.com/ebb-project/ebb/worker"
 )
@@ -52,6 +53,30 @@ func (s *session) events(ctx context.Context, id, run string) (<-chan *historypb
 
 // follow shows an operation's progress until it ends, or until next says so. next hears of each new entry.
 func (s *session) follow(ctx context.Context, op *record, next func(operation.Entry) (enough bool)) error {
+	for {
+		if err := s.followRun(ctx, op, next); !errors.Is(err, errReset) {
+			return err
+		}
+		latest, err := engine.Latest(ctx, s.engine.Client, op.Result.ID, op.first)
+		if err != nil {
+			return err
+		}
+		successor, err := s.read(ctx, op.Result.ID, latest.GetExecution().GetRunId())
+		if err != nil {
+			return err
+		}
+		s.errs.Notice(op.Result.ID + " was reset in Temporal; following its new run")
+		*op = *successor
+		// The new run begins with a copy of the old one's entries, so only where it stands now can be news.
+		if len(op.Entries) > 0 && next(op.Entries[len(op.Entries)-1]) {
+			return nil
+		}
+	}
+}
+
+var errReset = errors.New("the run was reset")
+
+func (s *session) followRun(ctx context.Context, op *record, next func(operation.Entry) (enough bool)) error {
 	if op.Result.State.Final() {
 		return nil
 	}
@@ -66,6 +91,9 @@ func (s *session) follow(ctx context.Context, op *record, next func(operation.En
 		case err := <-fatal:
 			return err
 		case event := <-events:
+			if engine.EndedByReset(event) {
+				return errReset
+			}
 			entry, err := op.apply(event)
 			if err != nil {
 				return err

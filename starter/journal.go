@@ -14,6 +14,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/converter"
 
+	"github.com/ebb-project/ebb/internal/engine"
 	"github.com/ebb-project/ebb/internal/kube"
 	"github.com/ebb-project/ebb/internal/report"
 	"github.com/ebb-project/ebb/operation"
@@ -23,15 +24,16 @@ import (
 // record is one run of an operation, as far as its history has been read. Reading needs no worker.
 type record struct {
 	report.Record
-	run     string
-	queue   string
-	request operation.Request
+	// first is the run whose id the marks carry. It differs from run after a reset in Temporal.
+	run, first string
+	queue      string
+	request    operation.Request
 	// seen is the id of the last history event that was applied.
 	seen int64
 }
 
 func newRecord(id, run string) *record {
-	return &record{Record: report.Record{Result: operation.NewResult(id)}, run: run}
+	return &record{Record: report.Record{Result: operation.NewResult(id)}, run: run, first: run}
 }
 
 // apply takes in a history event, and gives the journal entry that it holds, if any.
@@ -54,6 +56,9 @@ func (r *record) apply(event *historypb.HistoryEvent) (*operation.Entry, error) 
 	case slices.Contains(closings, event.GetEventType()) && !r.Result.State.Final():
 		entry.Type, entry.State = operation.EntryEnded, operation.Failed
 		entry.Message = "it was terminated in Temporal, with no rollback: `ebb reconcile` undoes its marks"
+		if engine.EndedByReset(event) {
+			entry.Message = "a reset in Temporal ended this run, and began another"
+		}
 	default:
 		return nil, nil
 	}
@@ -74,7 +79,8 @@ func (r *record) begin(event *historypb.HistoryEvent) error {
 			continue
 		}
 		err := converter.GetDefaultDataConverter().FromPayloads(started.GetInput(), &r.request)
-		r.request.Kind, r.run, r.queue = kind, started.GetOriginalExecutionRunId(), started.GetTaskQueue().GetName()
+		r.request.Kind, r.queue = kind, started.GetTaskQueue().GetName()
+		r.run, r.first = started.GetOriginalExecutionRunId(), started.GetOriginalExecutionRunId()
 		r.Result.Apply(operation.Entry{Type: operation.EntryRequested, At: event.GetEventTime().AsTime(), Request: &r.request, By: r.request.By})
 		return err
 	}
@@ -112,8 +118,8 @@ func (s *session) named(ctx context.Context, id string) (*record, error) {
 }
 
 // running asks the histories too, since Temporal's index goes on listing an operation for a while after its end.
-func (s *session) running(ctx context.Context) ([]*record, error) {
-	found, err := s.find(ctx, "ExecutionStatus = 'Running'", 0)
+func (s *session) running(ctx context.Context, limit int) ([]*record, error) {
+	found, err := s.find(ctx, "ExecutionStatus = 'Running'", limit)
 	return slices.DeleteFunc(found, func(op *record) bool { return op.Result.State.Final() }), err
 }
 

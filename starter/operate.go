@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ebb-project/ebb/activities"
+	"github.com/ebb-project/ebb/internal/engine"
 	"github.com/ebb-project/ebb/internal/report"
 	"github.com/ebb-project/ebb/operation"
 	"github.com/ebb-project/ebb/workflows"
@@ -85,9 +86,9 @@ func (s *session) detach(ctx context.Context, op *record, request operation.Requ
 
 // drive follows an operation as its owner: it shows the plan, gets approval, and turns Ctrl-C into a cancel.
 func (s *session) drive(ctx context.Context, op *record, request operation.Request) error {
-	id, run := op.Result.ID, op.run
+	id, first := op.Result.ID, op.first
 	send := func(signal string) {
-		if err := s.engine.Client.SignalWorkflow(s.insisted, id, run, signal, request.By); err != nil && s.insisted.Err() == nil {
+		if _, err := engine.Signal(s.insisted, s.engine.Client, id, first, signal, request.By); err != nil && s.insisted.Err() == nil {
 			s.errs.Error(fmt.Errorf("could not %s %s: %w", signal, id, err))
 		}
 	}

@@ -1,0 +1,37 @@
+package engine
+
+import (
+	"context"
+
+	historypb "go.temporal.io/api/history/v1"
+	workflowpb "go.temporal.io/api/workflow/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/server/service/history/consts"
+
+	"github.com/ebb-project/ebb/operation"
+)
+
+// Latest describes the run that carries on the work of first. That is first itself, until a reset in Temporal gives it a successor.
+func Latest(ctx context.Context, temporal client.Client, id, first string) (*workflowpb.WorkflowExecutionInfo, error) {
+	described, err := temporal.DescribeWorkflowExecution(ctx, id, "")
+	if err == nil && described.GetWorkflowExecutionInfo().GetFirstRunId() != first {
+		// The id has been used again since, or first is another engine's.
+		described, err = temporal.DescribeWorkflowExecution(ctx, id, first)
+	}
+	return described.GetWorkflowExecutionInfo(), err
+}
+
+// Signal steers the run that carries on the work of first, and names that run.
+func Signal(ctx context.Context, temporal client.Client, id, first, signal string, by operation.Identity) (run string, err error) {
+	latest, err := Latest(ctx, temporal, id, first)
+	if err != nil {
+		return "", err
+	}
+	run = latest.GetExecution().GetRunId()
+	return run, temporal.SignalWorkflow(ctx, id, run, signal, by)
+}
+
+// EndedByReset reports whether an event is the one with which a reset closes the old run.
+func EndedByReset(event *historypb.HistoryEvent) bool {
+	return event.GetWorkflowExecutionTerminatedEventAttributes().GetIdentity() == consts.IdentityResetter
+}
