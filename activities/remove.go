@@ -35,7 +35,7 @@ func (a *Activities) RemoveMachines(ctx context.Context, in Removal) (Removed, e
 	if err := a.guard(ctx, in.Step); err != nil {
 		return Removed{}, err
 	}
-	judgement, group, err := a.judge(ctx, in.Batch)
+	judgement, group, err := a.judge(ctx, in.Batch, a.Mover.Look)
 	if err != nil {
 		return Removed{}, err
 	}

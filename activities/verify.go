@@ -41,7 +41,7 @@ type VerifyInput struct {
 
 // Verify judges a batch from fresh reads of cluster and cloud.
 func (a *Activities) Verify(ctx context.Context, in VerifyInput) (Judgement, error) {
-	judgement, _, err := a.judge(ctx, in.Batch)
+	judgement, _, err := a.judge(ctx, in.Batch, a.Mover.Verify)
 	if err != nil || !in.Exclude {
 		return judgement, err
 	}
@@ -49,7 +49,7 @@ func (a *Activities) Verify(ctx context.Context, in VerifyInput) (Judgement, err
 }
 
 // judge reads the cluster last, so that as little time as possible parts that reading from the removal.
-func (a *Activities) judge(ctx context.Context, batch Batch) (judgement Judgement, group cloud.Group, err error) {
+func (a *Activities) judge(ctx context.Context, batch Batch, check move.Check) (judgement Judgement, group cloud.Group, err error) {
 	if group, err = a.groupOf(ctx, batch); err != nil {
 		return judgement, group, err
 	}
@@ -58,7 +58,7 @@ func (a *Activities) judge(ctx context.Context, batch Batch) (judgement Judgemen
 			return judgement, group, err
 		}
 	}
-	judgement.Objections, err = a.objections(ctx, batch, group)
+	judgement.Objections, err = a.objections(ctx, batch, group, check)
 	return judgement, group, err
 }
 
@@ -74,7 +74,7 @@ func (a *Activities) groupOf(ctx context.Context, batch Batch) (cloud.Group, err
 	return cloud.Group{ID: batch.Group, Machines: machines}, err
 }
 
-func (a *Activities) objections(ctx context.Context, batch Batch, group cloud.Group) (map[int]move.Verdict, error) {
+func (a *Activities) objections(ctx context.Context, batch Batch, group cloud.Group, check move.Check) (map[int]move.Verdict, error) {
 	job := move.Job{Holder: batch.Holder, Drain: batch.Drain}
 	var joined map[cloud.MachineKey]*corev1.Node
 	for _, leaver := range batch.Leavers {
@@ -89,7 +89,7 @@ func (a *Activities) objections(ctx context.Context, batch Batch, group cloud.Gr
 		}
 		joined = a.Clouds.ByKey(nodes)
 	}
-	verdicts, err := a.Mover.Verify(ctx, job)
+	verdicts, err := check(ctx, job)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (a *Activities) objections(ctx context.Context, batch Batch, group cloud.Gr
 func (a *Activities) AwaitSilence(ctx context.Context, batch Batch) error {
 	pauses := wait.Backoff{Duration: time.Second, Factor: 1.25, Cap: time.Minute, Steps: math.MaxInt}
 	return pauses.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
-		judgement, _, err := a.judge(ctx, batch)
+		judgement, _, err := a.judge(ctx, batch, a.Mover.Look)
 		return judgement.Objections[0] != move.Silent, err
 	})
 }

@@ -57,7 +57,7 @@ func (r *run) heed(ctx workflow.Context, nodes []*node, judgement activities.Jud
 		switch verdict := judgement.Objections[i]; verdict {
 		case "":
 			cleared = append(cleared, n)
-		case move.Occupied:
+		case move.Occupied, move.Owing:
 			n.moving, occupied = true, append(occupied, n)
 		case move.Silent:
 			r.spawn(ctx, func(ctx workflow.Context) error { return r.awaitSilence(ctx, n) })

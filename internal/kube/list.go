@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -33,6 +34,14 @@ func (c *Cluster) PodsOn(ctx context.Context, node string, pageSize int64) ([]*c
 func (c *Cluster) ReplicaSets(ctx context.Context, namespace string) (sets []*appsv1.ReplicaSet, err error) {
 	err = list(ctx, c.Client.AppsV1().ReplicaSets(namespace).List, metav1.ListOptions{}, &sets)
 	return sets, err
+}
+
+// Attachments reads every VolumeAttachment, and the claims that tell which pods use those volumes.
+func (c *Cluster) Attachments(ctx context.Context) (attachments []*storagev1.VolumeAttachment, claims []*corev1.PersistentVolumeClaim, err error) {
+	if err = list(ctx, c.Client.StorageV1().VolumeAttachments().List, metav1.ListOptions{}, &attachments); err == nil {
+		err = list(ctx, c.Client.CoreV1().PersistentVolumeClaims(metav1.NamespaceAll).List, metav1.ListOptions{}, &claims)
+	}
+	return attachments, claims, err
 }
 
 // ScaleUps reads the Events in which Cluster Autoscaler says that a pod made it add nodes.

@@ -47,6 +47,8 @@ const (
 	Vanished Verdict = "vanished"
 	// Occupied is Verify's word for a node on which a pod has landed.
 	Occupied Verdict = "occupied"
+	// Owing is its word for an empty node that still has a moved pod's volume, or whose workloads are short of pods again.
+	Owing Verdict = "owing"
 )
 
 // Outcome is the end of one node's move.

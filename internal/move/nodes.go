@@ -165,22 +165,11 @@ func (r *run) conclude(n *nodeState) bool {
 	return true
 }
 
-// volumesDetached waits only for the volumes of the pods that moved: one that a staying pod shares never detaches.
 func (r *run) volumesDetached(n *nodeState) bool {
 	if len(n.record.Volumes) == 0 || !snapshot.Ready(n.node) {
 		return true
 	}
-	var shared, attached []string
-	for _, pod := range n.pods {
-		if !workload.Finished(pod) {
-			shared = append(shared, volumesOf(r.view, pod)...)
-		}
-	}
-	for _, attachment := range find[storagev1.VolumeAttachment](r.view.attachments, byNode, n.Name) {
-		if name := attachment.Spec.Source.PersistentVolumeName; name != nil && slices.Contains(n.record.Volumes, *name) && !slices.Contains(shared, *name) {
-			attached = append(attached, *name)
-		}
-	}
+	attached := n.record.attached(r.view, n.pods, find[storagev1.VolumeAttachment](r.view.attachments, byNode, n.Name))
 	if len(attached) > 0 {
 		n.stirred = r.now
 		n.say(waiting, func() string { return "waiting for volume " + slices.Min(attached) + " to detach" })

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -54,6 +55,22 @@ func (r record) departed(pods []*corev1.Pod) []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// attached names the moved pods' volumes among a node's attachments. One that a staying pod shares never detaches, and is left out.
+func (r record) attached(in workload.Lookup, staying []*corev1.Pod, attachments []*storagev1.VolumeAttachment) (names []string) {
+	var shared []string
+	for _, pod := range staying {
+		if !workload.Finished(pod) {
+			shared = append(shared, volumesOf(in, pod)...)
+		}
+	}
+	for _, attachment := range attachments {
+		if name := attachment.Spec.Source.PersistentVolumeName; name != nil && slices.Contains(r.Volumes, *name) && !slices.Contains(shared, *name) {
+			names = append(names, *name)
+		}
+	}
+	return names
 }
 
 // bounces reports whether a pod's kind has come back to the node too often.

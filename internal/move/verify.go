@@ -5,14 +5,43 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ebb-project/ebb/internal/snapshot"
 	"github.com/ebb-project/ebb/operation"
 )
 
-// Verify gives each node's verdict from fresh reads, without waiting.
+// Check gives each node's verdict from fresh reads, without waiting.
+type Check func(context.Context, Job) (map[string]Verdict, error)
+
+// Verify is the Check of all that Emptied means.
 func (m *Mover) Verify(ctx context.Context, job Job) (map[string]Verdict, error) {
-	s, err := scopeOf(job)
+	verdicts, emptied, err := m.look(ctx, job)
 	if err != nil {
 		return nil, err
+	}
+	short, err := shortWorkloads(ctx, m.cluster, emptied)
+	if err != nil {
+		return nil, err
+	}
+	attached, err := stillAttached(ctx, m.cluster, emptied)
+	for name, e := range emptied {
+		if attached[name] || slices.ContainsFunc(e.Owed, func(b Baseline) bool { return short[b] }) {
+			verdicts[name] = Owing
+		}
+	}
+	return verdicts, err
+}
+
+// Look is the Check of only the nodes and the pods on them.
+func (m *Mover) Look(ctx context.Context, job Job) (map[string]Verdict, error) {
+	verdicts, _, err := m.look(ctx, job)
+	return verdicts, err
+}
+
+// look also returns the empty nodes, but for those with a dead kubelet, whose debts fall due after their removal.
+func (m *Mover) look(ctx context.Context, job Job) (map[string]Verdict, map[string]debtor, error) {
+	s, err := scopeOf(job)
+	if err != nil {
+		return nil, nil, err
 	}
 	var names []string
 	for _, target := range job.Nodes {
@@ -20,9 +49,9 @@ func (m *Mover) Verify(ctx context.Context, job Job) (map[string]Verdict, error)
 	}
 	sites, err := readSites(ctx, m.cluster, names, job.Drain.ChunkSize)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	verdicts := map[string]Verdict{}
+	verdicts, emptied := map[string]Verdict{}, map[string]debtor{}
 	for _, target := range job.Nodes {
 		site := sites[target.Name]
 		if verdicts[target.Name] = s.lost(target, site.node); verdicts[target.Name] != "" {
@@ -30,11 +59,14 @@ func (m *Mover) Verify(ctx context.Context, job Job) (map[string]Verdict, error)
 		}
 		r, err := recordOf(site.node)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		verdicts[target.Name] = occupancy(site.node, s.occupants(r, site.pods, time.Now()))
+		if verdicts[target.Name] == Emptied && snapshot.Ready(site.node) {
+			emptied[target.Name] = debtor{r, site.pods}
+		}
 	}
-	return verdicts, nil
+	return verdicts, emptied, nil
 }
 
 // Await waits until the workloads of the job's nodes, which are gone, have their pods back.

@@ -31,7 +31,7 @@ var mutants = []mutant{
 		trial: trial{shrink, loseReply, site{kubernetes, "evict", 0}}, breaks: check.Workloads,
 	},
 	{
-		name: "no-last-verify", file: "activities/remove.go", safeguard: "judgement, group, err := a.judge(ctx, in.Batch)",
+		name: "no-last-verify", file: "activities/remove.go", safeguard: "judgement, group, err := a.judge(ctx, in.Batch, a.Mover.Look)",
 		without: "var judgement Judgement; group, err := a.Clouds.Describe(ctx, in.Group)",
 		trial:   trial{shrink, landPod, site{kubernetes, "exclude", 0}}, breaks: check.Machines,
 	},
