@@ -1,6 +1,6 @@
 //go:build record
 
-// Package record_test records the histories that the workflows' replay test reads.
+// Package record_test records what a release stores, for later ones to be tested against: histories, and a state directory.
 package record_test
 
 import (
@@ -35,9 +35,15 @@ func TestRecord(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v: released histories are never rewritten, so name a new directory with -into", err)
 	}
-	scenario.Run(t, "scenarios", map[string]scenario.Command{"keep": {Usage: "ADDRESS ID NAME", Run: func(ctx context.Context, _ *scenario.Script, args []string) error {
-		return keep(ctx, args[0], args[1], filepath.Join(dir, args[2]+".json"))
-	}}})
+	scenario.Run(t, "scenarios", map[string]scenario.Command{
+		"keep": {Usage: "ADDRESS ID NAME", Run: func(ctx context.Context, _ *scenario.Script, args []string) error {
+			return keep(ctx, args[0], args[1], filepath.Join(dir, args[2]+".json"))
+		}},
+		"into": {Usage: "VARIABLE", Run: func(_ context.Context, s *scenario.Script, args []string) error {
+			s.Setenv(args[0] + "=" + dir)
+			return nil
+		}},
+	})
 }
 
 // keep saves the history of the workflow whose id starts with prefix, less the name of this machine.
