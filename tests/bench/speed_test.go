@@ -33,7 +33,9 @@ type race struct {
 
 func BenchmarkTwelveReplicas(b *testing.B) {
 	race{nodes: 4, drained: 1, workloads: func(nodes []string) []sandbox.Workload {
-		return []sandbox.Workload{deployment("front", slices.Repeat(nodes[:1], 12))}
+		front := deployment("front", slices.Repeat(nodes[:1], 12))
+		front.Service = corev1.ServiceTypeClusterIP
+		return []sandbox.Workload{front}
 	}}.run(b)
 }
 
