@@ -14,5 +14,6 @@ bench: build $(BENCH_TOOLS)/etcd ## Measure speed against kubectl, and scale: ab
 	@$(BENCH) ./tests/bench -benchtime 1x -bench 'TwelveReplicas|TwentyOfFortyNodes'
 	@$(BENCH) ./tests/bench -benchtime 10x -bench EmptyNode
 	@$(BENCH) ./internal/plan -benchtime 20x -bench 'Plan$$'
+	@$(BENCH) ./internal/plan -benchtime 40x -bench TenTimes
 	@$(BENCH) ./internal/plan -benchtime 2x -bench FullCluster
 	@$(BENCH) ./tests/bench -benchtime 1x -bench 'HalveAPool|Waiting'

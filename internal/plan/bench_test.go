@@ -72,24 +72,35 @@ func measure(b *testing.B, plan func()) {
 	b.ReportMetric(float64(peak>>20), "peak-MiB")
 }
 
-// BenchmarkPlan removes a tenth of the nodes of a cluster whose CPU is 60% requested, and compares the two sizes' times.
-func BenchmarkPlan(b *testing.B) {
-	var smaller float64
-	for _, nodes := range []int{500, 5000} {
-		b.Run(fmt.Sprintf("nodes=%d", nodes), func(b *testing.B) {
-			w := largeWorld(nodes, 80)
-			measure(b, func() {
-				if p := w.scale(nodes - nodes/10); len(p.Nodes) != nodes/10 || len(p.Blockers) > 0 {
-					b.Fatalf("%d nodes go, with the blockers %v", len(p.Nodes), p.Blockers)
-				}
-			})
-			if each := b.Elapsed().Seconds() / float64(b.N); nodes == 500 {
-				smaller = each
-			} else if smaller > 0 {
-				b.ReportMetric(each/smaller, "times-the-tenth")
-			}
-		})
+// tenthOff gives the planning of the removal of a tenth of the nodes, in a cluster whose CPU is 60% requested.
+func tenthOff(b *testing.B, nodes int) func() {
+	w := largeWorld(nodes, 80)
+	return func() {
+		if p := w.scale(nodes - nodes/10); len(p.Nodes) != nodes/10 || len(p.Blockers) > 0 {
+			b.Fatalf("%d nodes go, with the blockers %v", len(p.Nodes), p.Blockers)
+		}
 	}
+}
+
+func BenchmarkPlan(b *testing.B) { measure(b, tenthOff(b, 5000)) }
+
+// BenchmarkTenTimesTheCluster has the two sizes take turns of about equal length, so that a host whose speed drifts slows both alike.
+func BenchmarkTenTimesTheCluster(b *testing.B) {
+	const factor = 10
+	small, large := tenthOff(b, 500), tenthOff(b, 500*factor)
+	var smallTook time.Duration
+	runtime.GC()
+	for b.Loop() {
+		large()
+		b.StopTimer()
+		began := time.Now()
+		for range factor {
+			small()
+		}
+		smallTook += time.Since(began) / factor
+		b.StartTimer()
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(smallTook), "times-the-tenth")
 }
 
 // BenchmarkFullCluster is the worst case: at 93% the search uses up its tries, and finds too few.

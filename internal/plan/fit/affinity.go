@@ -32,8 +32,8 @@ func antiAffinity(pod *corev1.Pod) []corev1.PodAffinityTerm {
 
 // enrol enters a pod in the census, before it is put on its node.
 func (m *Model) enrol(pod *Pod) {
-	c, namespace := &m.census, pod.Object.Namespace
-	c.pods[namespace] = append(c.pods[namespace], pod)
+	c := &m.census
+	c.roll(pod.Object.Namespace).add(pod)
 	for _, spec := range antiAffinity(pod.Object) {
 		t := m.termOf(pod.Object, spec)
 		if t.holders == nil {

@@ -14,23 +14,65 @@ import (
 // census finds pods by label, and the anti-affinity terms that concern a pod, without reading them all.
 type census struct {
 	namespaces map[string]labels.Set
-	pods       map[string][]*Pod
-	// byLabel is filled in for a namespace and a key when a selector first uses them.
-	byLabel map[label]map[string][]*Pod
-	terms   map[termKey]*term
+	pods       map[string]*roll
+	terms      map[termKey]*term
 	// repellers are the anti-affinity terms that pods hold, under each label that could match; else under no key.
 	repellers map[label][]*term
 }
 
-type label struct{ namespace, key, value string }
+// roll is the pods of one namespace.
+type roll struct {
+	all []*Pod
+	// indexes has one for each label key that a selector has used.
+	indexes []labelIndex
+}
+
+type labelIndex struct {
+	key     string
+	byValue map[string][]*Pod
+}
+
+func (x labelIndex) add(pod *Pod) {
+	value := pod.labels[x.key]
+	x.byValue[value] = append(x.byValue[value], pod)
+}
+
+func (r *roll) add(pod *Pod) {
+	r.all = append(r.all, pod)
+	for _, x := range r.indexes {
+		x.add(pod)
+	}
+}
+
+func (r *roll) by(key string) map[string][]*Pod {
+	i := slices.IndexFunc(r.indexes, func(x labelIndex) bool { return x.key == key })
+	if i < 0 {
+		i, r.indexes = len(r.indexes), append(r.indexes, labelIndex{key, map[string][]*Pod{}})
+		for _, pod := range r.all {
+			r.indexes[i].add(pod)
+		}
+	}
+	return r.indexes[i].byValue
+}
+
+func (c *census) roll(namespace string) *roll {
+	return memo(c.pods, namespace, func() *roll { return &roll{} })
+}
+
+type label struct{ key, value string }
 
 func newCensus(cluster *snapshot.Cluster) census {
 	c := census{
-		namespaces: map[string]labels.Set{}, pods: map[string][]*Pod{},
-		byLabel: map[label]map[string][]*Pod{}, terms: map[termKey]*term{}, repellers: map[label][]*term{},
+		namespaces: map[string]labels.Set{}, pods: map[string]*roll{},
+		terms: map[termKey]*term{}, repellers: map[label][]*term{},
 	}
 	for _, namespace := range cluster.Namespaces {
 		c.namespaces[namespace.Name] = namespace.Labels
+	}
+	// Indexing each pod as it is added spares a second reading of them all, when they have left the processor's cache.
+	for _, budget := range cluster.Budgets {
+		key, _ := query{selector: parse(budget.Spec.Selector)}.anchor()
+		c.roll(budget.Namespace).by(key)
 	}
 	return c
 }
@@ -60,14 +102,7 @@ func (c *census) find(q query) []*Pod {
 	var found []*Pod
 	key, values := q.anchor()
 	for _, namespace := range q.namespaces {
-		index := memo(c.byLabel, label{namespace: namespace, key: key}, func() map[string][]*Pod {
-			byValue := map[string][]*Pod{}
-			for _, pod := range c.pods[namespace] {
-				value := pod.labels[key]
-				byValue[value] = append(byValue[value], pod)
-			}
-			return byValue
-		})
+		index := c.roll(namespace).by(key)
 		for _, value := range values {
 			for _, pod := range index[value] {
 				if q.selector.Matches(pod.labels) {
