@@ -19,6 +19,8 @@ const Joined move.Verdict = "joined"
 type Judgement struct {
 	// Objections are by position in the batch. Leavers that have none may go.
 	Objections map[int]move.Verdict `json:"objections,omitempty"`
+	// Debts say what the Owing among them wait for.
+	Debts map[int]string `json:"debts,omitempty"`
 	// Grew, if set, stops them all.
 	Grew string `json:"grew,omitempty"`
 }
@@ -35,13 +37,15 @@ func (j Judgement) cleared(batch Batch) (leavers []Leaver) {
 // VerifyInput is a batch that the mover has finished with.
 type VerifyInput struct {
 	Batch
+	// Passed are the other nodes that the mover has finished with, and that still carry its marks.
+	Passed []string `json:"passed,omitempty"`
 	// Exclude takes the nodes that pass out of load balancers.
 	Exclude bool `json:"exclude,omitempty"`
 }
 
 // Verify judges a batch from fresh reads of cluster and cloud.
 func (a *Activities) Verify(ctx context.Context, in VerifyInput) (Judgement, error) {
-	judgement, _, err := a.judge(ctx, in.Batch, a.Mover.Verify)
+	judgement, _, err := a.judge(ctx, in.Batch, a.Mover.Verify(in.Passed))
 	if err != nil || !in.Exclude {
 		return judgement, err
 	}
@@ -53,12 +57,14 @@ func (a *Activities) judge(ctx context.Context, batch Batch, check move.Check) (
 	if group, err = a.groupOf(ctx, batch); err != nil {
 		return judgement, group, err
 	}
+	var grew string
 	if batch.Consolidating && batch.Leavers[0].up(group) {
-		if judgement.Grew, err = a.grewUnder(ctx, group); err != nil {
+		if grew, err = a.grewUnder(ctx, group); err != nil {
 			return judgement, group, err
 		}
 	}
-	judgement.Objections, err = a.objections(ctx, batch, group, check)
+	judgement, err = a.objections(ctx, batch, group, check)
+	judgement.Grew = grew
 	return judgement, group, err
 }
 
@@ -74,7 +80,7 @@ func (a *Activities) groupOf(ctx context.Context, batch Batch) (cloud.Group, err
 	return cloud.Group{ID: batch.Group, Machines: machines}, err
 }
 
-func (a *Activities) objections(ctx context.Context, batch Batch, group cloud.Group, check move.Check) (map[int]move.Verdict, error) {
+func (a *Activities) objections(ctx context.Context, batch Batch, group cloud.Group, check move.Check) (Judgement, error) {
 	job := move.Job{Holder: batch.Holder, Drain: batch.Drain}
 	var joined map[cloud.MachineKey]*corev1.Node
 	for _, leaver := range batch.Leavers {
@@ -85,18 +91,18 @@ func (a *Activities) objections(ctx context.Context, batch Batch, group cloud.Gr
 	if len(job.Nodes) < len(batch.Leavers) {
 		nodes, err := a.Cluster.Nodes(ctx)
 		if err != nil {
-			return nil, err
+			return Judgement{}, err
 		}
 		joined = a.Clouds.ByKey(nodes)
 	}
-	verdicts, err := check(ctx, job)
+	rulings, err := check(ctx, job)
 	if err != nil {
-		return nil, err
+		return Judgement{}, err
 	}
-	objections := map[int]move.Verdict{}
+	objections, debts := map[int]move.Verdict{}, map[int]string{}
 	for i, leaver := range batch.Leavers {
 		machine, _ := group.Member(leaver.Machine)
-		verdict := verdicts[leaver.Name]
+		verdict := rulings[leaver.Name].Verdict
 		stillServing := machine.State == cloud.HalfParked && verdict == move.Occupied
 		switch {
 		case !leaver.up(group) && !stillServing:
@@ -104,18 +110,29 @@ func (a *Activities) objections(ctx context.Context, batch Batch, group cloud.Gr
 			objections[i] = Joined
 		case leaver.Name == "", verdict == move.Emptied, verdict == move.Silent && leaver.Unreachable:
 		case verdict == move.Vanished && batch.Group == "":
+		case verdict == move.Owing:
+			objections[i], debts[i] = verdict, rulings[leaver.Name].Debt
 		default:
 			objections[i] = verdict
 		}
 	}
-	return objections, nil
+	return Judgement{Objections: objections, Debts: debts}, nil
 }
 
 // AwaitSilence waits until the batch's one silent node speaks again, or the cloud says that its machine is off.
 func (a *Activities) AwaitSilence(ctx context.Context, batch Batch) error {
+	return a.outwait(ctx, batch, a.Mover.Look, move.Silent)
+}
+
+// AwaitDebts waits until the batch's one Owing node is that no longer.
+func (a *Activities) AwaitDebts(ctx context.Context, in VerifyInput) error {
+	return a.outwait(ctx, in.Batch, a.Mover.Verify(in.Passed), move.Owing)
+}
+
+func (a *Activities) outwait(ctx context.Context, batch Batch, check move.Check, objection move.Verdict) error {
 	pauses := wait.Backoff{Duration: time.Second, Factor: 1.25, Cap: time.Minute, Steps: math.MaxInt}
-	return pauses.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
-		judgement, _, err := a.judge(ctx, batch, a.Mover.Look)
-		return judgement.Objections[0] != move.Silent, err
+	return pauses.DelayFunc().Until(ctx, false, true, func(ctx context.Context) (bool, error) {
+		judgement, _, err := a.judge(ctx, batch, check)
+		return judgement.Objections[0] != objection, err
 	})
 }

@@ -93,6 +93,19 @@ func TestAPodThatLandsAtTheLastMomentSendsItsNodeBack(t *testing.T) {
 	require.Equal(t, []string{"RemoveMachines a b", "MovePods b", "Verify b", "RemoveMachines b", "TakeStock", "Unlock"}, w.called()[6:])
 }
 
+func TestAnOwingNodeWaitsAloneAndIsNotHandedBack(t *testing.T) {
+	w := newWorld(t)
+	w.verify = func(in activities.VerifyInput) (judgement activities.Judgement) {
+		if len(in.Leavers) == 2 {
+			judgement.Objections, judgement.Debts = map[int]move.Verdict{1: move.Owing}, map[int]string{1: "shop/cart is short"}
+		}
+		return judgement
+	}
+	w.OnActivity("AwaitDebts", mock.Anything, mock.Anything).After(time.Minute).Return(nil)
+	require.Equal(t, operation.Succeeded, w.run(approved).State)
+	require.Equal(t, []string{"MovePods a b", "Verify a b", "RemoveMachines a", "Verify b", "RemoveMachines b", "TakeStock", "Unlock"}, w.called()[4:])
+}
+
 func TestAPauseHoldsTheRemovalUntilResume(t *testing.T) {
 	w := newWorld(t)
 	w.planned.LoadBalancers = true

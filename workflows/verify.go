@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"slices"
+
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/ebb-project/ebb/activities"
@@ -16,8 +18,16 @@ func (r *run) verifyEach(ctx workflow.Context, emptied []*node) {
 	}
 }
 
-func (r *run) verify(ctx workflow.Context, nodes []*node) error {
+func (r *run) verification(nodes []*node) activities.VerifyInput {
 	input := activities.VerifyInput{Batch: r.batch(nodes), Exclude: r.lbWait > 0}
+	for _, other := range targets(where(r.nodes, func(n *node) bool { return n.unfinished() && !n.moving && !slices.Contains(nodes, n) })) {
+		input.Passed = append(input.Passed, other.Name)
+	}
+	return input
+}
+
+func (r *run) verify(ctx workflow.Context, nodes []*node) error {
+	input := r.verification(nodes)
 	judgement, err := call(ctx, working, "Verify "+list(nodes), steps.Verify, input)
 	if err != nil {
 		return err
@@ -57,8 +67,11 @@ func (r *run) heed(ctx workflow.Context, nodes []*node, judgement activities.Jud
 		switch verdict := judgement.Objections[i]; verdict {
 		case "":
 			cleared = append(cleared, n)
-		case move.Occupied, move.Owing:
+		case move.Occupied:
 			n.moving, occupied = true, append(occupied, n)
+		case move.Owing:
+			n.Note = judgement.Debts[i]
+			r.spawn(ctx, func(ctx workflow.Context) error { return r.awaitDebts(ctx, n) })
 		case move.Silent:
 			r.spawn(ctx, func(ctx workflow.Context) error { return r.awaitSilence(ctx, n) })
 		default:
@@ -68,6 +81,18 @@ func (r *run) heed(ctx workflow.Context, nodes []*node, judgement activities.Jud
 	r.advance(ctx, occupied, operation.NodeCordoned)
 	r.spawn(ctx, func(ctx workflow.Context) error { return r.giveBack(ctx, working, kept) })
 	return cleared, nil
+}
+
+// awaitDebts holds a node whose workload has fallen short since the mover's verdict. Handing it back would stop the mover,
+// which would forget what the other nodes had been repaid, and whose watches might not show the shortfall yet.
+func (r *run) awaitDebts(ctx workflow.Context, n *node) error {
+	alone := []*node{n}
+	r.advance(ctx, alone, operation.NodeEmptied)
+	if err := do(ctx, working, "Wait for the workloads of "+n.Name, steps.AwaitDebts, r.verification(alone)); err != nil {
+		return err
+	}
+	n.Note = ""
+	return r.verify(ctx, alone)
 }
 
 // awaitSilence holds a node whose kubelet has died on a running machine: NotReady alone proves nothing.

@@ -31,6 +31,7 @@ type world struct {
 	// A test changes how a step answers through these.
 	recheck func() activities.Rechecked
 	verdict func(node string) move.Verdict
+	verify  func(activities.VerifyInput) activities.Judgement
 	remove  func(activities.Removal) (activities.Removed, error)
 	finish  func() (activities.Removed, error)
 
@@ -49,6 +50,7 @@ func newWorld(t *testing.T) *world {
 		}}},
 		recheck: func() activities.Rechecked { return activities.Rechecked{Groups: groups} },
 		verdict: func(string) move.Verdict { return move.Emptied },
+		verify:  func(activities.VerifyInput) activities.Judgement { return activities.Judgement{} },
 		remove:  func(activities.Removal) (activities.Removed, error) { return activities.Removed{}, nil },
 	}
 	workflows.Register(w, nil)
@@ -57,7 +59,8 @@ func newWorld(t *testing.T) *world {
 	step(w, "Recheck", func(activities.RecheckInput) (activities.Rechecked, error) { return w.recheck(), nil })
 	step(w, "Cordon", func(activities.NodesInput) (struct{}, error) { return struct{}{}, nil })
 	step(w, "MovePods", w.movePods)
-	step(w, "Verify", func(activities.VerifyInput) (activities.Judgement, error) { return activities.Judgement{}, nil })
+	step(w, "Verify", func(in activities.VerifyInput) (activities.Judgement, error) { return w.verify(in), nil })
+	w.RegisterActivityWithOptions(func(context.Context, activities.VerifyInput) error { return nil }, activity.RegisterOptions{Name: "AwaitDebts"})
 	step(w, "RemoveMachines", func(in activities.Removal) (activities.Removed, error) { return w.remove(in) })
 	step(w, "FinishRemoval", func(activities.Removal) (activities.Removed, error) { return w.finish() })
 	step(w, "GiveBack", func(activities.NodesInput) (move.Settlement, error) { return move.Settlement{}, nil })

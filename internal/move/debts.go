@@ -14,6 +14,7 @@ import (
 	"github.com/ebb-project/ebb/internal/kube"
 	"github.com/ebb-project/ebb/internal/snapshot"
 	"github.com/ebb-project/ebb/internal/workload"
+	"github.com/ebb-project/ebb/operation"
 )
 
 // debtor is an empty node, as it has just been read: what left it, and the pods that stay.
@@ -22,48 +23,9 @@ type debtor struct {
 	staying []*corev1.Pod
 }
 
-// shortWorkloads reads the debtors' workloads afresh, and finds the baselines that are not met.
-func shortWorkloads(ctx context.Context, cluster *kube.Cluster, debtors map[string]debtor) (map[Baseline]bool, error) {
-	owed, err := dueNow(ctx, cluster, debtors)
-	if err != nil {
-		return nil, err
-	}
-	var sets []*appsv1.ReplicaSet
-	read := map[string]bool{}
-	for ref := range owed {
-		if !read[ref.Namespace] {
-			more, err := cluster.ReplicaSets(ctx, ref.Namespace)
-			if err != nil {
-				return nil, err
-			}
-			sets, read[ref.Namespace] = append(sets, more...), true
-		}
-	}
-	index := workload.NewIndex(&snapshot.Cluster{ReplicaSets: sets})
-	var mu sync.Mutex
-	short := map[Baseline]bool{}
-	return short, kube.Each(slices.Collect(maps.Keys(owed)), func(ref workload.Ref) error {
-		in, err := readController(ctx, cluster, index, ref)
-		if err != nil {
-			return err
-		}
-		pods, err := readPods(ctx, cluster, in, ref, nil)
-		own := slices.DeleteFunc(slices.Clone(sets), func(set *appsv1.ReplicaSet) bool {
-			return set.UID != ref.UID && !slices.Contains(ownerUIDs(set), string(ref.UID))
-		})
-		s := observe(in, own, pods, brief{Baseline: Baseline{Workload: ref}}, time.Now())
-		mu.Lock()
-		defer mu.Unlock()
-		for _, b := range owed[ref] {
-			short[b] = !s.restored(s.available, b.Available, b.NoRoom)
-		}
-		return err
-	})
-}
-
-// dueNow leaves out the workloads that are being moved off other nodes too. They dip with each of those moves,
-// and a node that waited for that would be held up by any that is stuck.
-func dueNow(ctx context.Context, cluster *kube.Cluster, debtors map[string]debtor) (map[workload.Ref][]Baseline, error) {
+// dueNow gives the debtors' baselines, less the workloads that are being moved off other nodes too. Those dip with each move,
+// and a node that waited for them would be held up by any that is stuck.
+func dueNow(ctx context.Context, cluster *kube.Cluster, debtors map[string]debtor, passed []string) (map[workload.Ref][]Baseline, error) {
 	owed := map[workload.Ref][]Baseline{}
 	for _, d := range debtors {
 		for _, b := range d.Owed {
@@ -75,27 +37,68 @@ func dueNow(ctx context.Context, cluster *kube.Cluster, debtors map[string]debto
 	}
 	nodes, err := cluster.Nodes(ctx)
 	for _, node := range nodes {
-		if _, judged := debtors[node.Name]; !judged {
-			r, _ := recordOf(node) // Whoever holds that node reports an unreadable record.
-			for _, b := range r.Owed {
-				delete(owed, b.Workload)
-			}
+		if _, judged := debtors[node.Name]; judged || slices.Contains(passed, node.Name) && snapshot.Ready(node) {
+			continue
+		}
+		r, _ := recordOf(node) // Whoever holds that node reports an unreadable record.
+		for _, b := range r.Owed {
+			delete(owed, b.Workload)
 		}
 	}
 	return owed, err
 }
 
-// stillAttached reads afresh which debtors have a moved pod's volume attached.
-func stillAttached(ctx context.Context, cluster *kube.Cluster, debtors map[string]debtor) (map[string]bool, error) {
+// shortfalls reads workloads afresh, and explains each baseline that is not met.
+func shortfalls(ctx context.Context, cluster *kube.Cluster, owed map[workload.Ref][]Baseline, allow operation.Consents) (map[Baseline]string, error) {
+	sets := map[string][]*appsv1.ReplicaSet{}
+	for ref := range owed {
+		sets[ref.Namespace] = nil
+	}
+	for namespace := range sets {
+		var err error
+		if sets[namespace], err = cluster.ReplicaSets(ctx, namespace); err != nil {
+			return nil, err
+		}
+	}
+	index := workload.NewIndex(&snapshot.Cluster{ReplicaSets: slices.Concat(slices.Collect(maps.Values(sets))...)})
+	var mu sync.Mutex
+	short := map[Baseline]string{}
+	return short, kube.Each(slices.Collect(maps.Keys(owed)), func(ref workload.Ref) error {
+		in, err := readController(ctx, cluster, index, ref)
+		if err != nil {
+			return err
+		}
+		pods, err := readPods(ctx, cluster, in, ref, nil)
+		own := slices.DeleteFunc(slices.Clone(sets[ref.Namespace]), func(set *appsv1.ReplicaSet) bool {
+			return set.UID != ref.UID && !slices.Contains(ownerUIDs(set), string(ref.UID))
+		})
+		s := observe(in, own, pods, brief{Baseline: Baseline{Workload: ref}}, time.Now())
+		// Consent that names one pod of a StatefulSet is recorded only on that pod's node.
+		noRoom := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return workload.Allowed(in, allow, operation.BlockNoRoom, ref, pod) })
+		mu.Lock()
+		defer mu.Unlock()
+		for _, b := range owed[ref] {
+			if !s.restored(s.available, b.Available, b.NoRoom || noRoom) {
+				short[b] = s.explainDebt(ref, b.Available)
+			}
+		}
+		return err
+	})
+}
+
+// stillAttached reads afresh which debtors have a moved pod's volume attached, and explains each.
+func stillAttached(ctx context.Context, cluster *kube.Cluster, debtors map[string]debtor) (map[string]string, error) {
 	if !slices.ContainsFunc(slices.Collect(maps.Values(debtors)), func(d debtor) bool { return len(d.Volumes) > 0 }) {
 		return nil, nil
 	}
 	attachments, claims, err := cluster.Attachments(ctx)
 	index := workload.NewIndex(&snapshot.Cluster{Claims: claims})
-	attached := map[string]bool{}
+	attached := map[string]string{}
 	for name, d := range debtors {
 		own := slices.DeleteFunc(slices.Clone(attachments), func(a *storagev1.VolumeAttachment) bool { return a.Spec.NodeName != name })
-		attached[name] = len(d.attached(index, d.staying, own)) > 0
+		if volumes := d.attached(index, d.staying, own); len(volumes) > 0 {
+			attached[name] = explainAttached(volumes)
+		}
 	}
 	return attached, err
 }

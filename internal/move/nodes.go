@@ -172,7 +172,7 @@ func (r *run) volumesDetached(n *nodeState) bool {
 	attached := n.record.attached(r.view, n.pods, find[storagev1.VolumeAttachment](r.view.attachments, byNode, n.Name))
 	if len(attached) > 0 {
 		n.stirred = r.now
-		n.say(waiting, func() string { return "waiting for volume " + slices.Min(attached) + " to detach" })
+		n.say(waiting, func() string { return explainAttached(attached) })
 	}
 	return len(attached) == 0
 }

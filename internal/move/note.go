@@ -2,6 +2,7 @@ package move
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ebb-project/ebb/internal/workload"
@@ -48,6 +49,10 @@ func (c census) explainDebt(ref workload.Ref, baseline int) string {
 		return note + ": " + c.lag()
 	}
 	return note
+}
+
+func explainAttached(volumes []string) string {
+	return "waiting for volume " + slices.Min(volumes) + " to detach"
 }
 
 func (c census) lag() string {

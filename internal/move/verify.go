@@ -1,6 +1,7 @@
 package move
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -9,36 +10,53 @@ import (
 	"github.com/ebb-project/ebb/operation"
 )
 
-// Check gives each node's verdict from fresh reads, without waiting.
-type Check func(context.Context, Job) (map[string]Verdict, error)
+// Ruling is a verdict from fresh reads.
+type Ruling struct {
+	Verdict Verdict
+	// Debt says what an Owing node waits for.
+	Debt string
+}
 
-// Verify is the Check of all that Emptied means.
-func (m *Mover) Verify(ctx context.Context, job Job) (map[string]Verdict, error) {
-	verdicts, emptied, err := m.look(ctx, job)
-	if err != nil {
-		return nil, err
-	}
-	short, err := shortWorkloads(ctx, m.cluster, emptied)
-	if err != nil {
-		return nil, err
-	}
-	attached, err := stillAttached(ctx, m.cluster, emptied)
-	for name, e := range emptied {
-		if attached[name] || slices.ContainsFunc(e.Owed, func(b Baseline) bool { return short[b] }) {
-			verdicts[name] = Owing
+// Check rules on each node of a job, without waiting.
+type Check func(context.Context, Job) (map[string]Ruling, error)
+
+// Verify is the Check of all that Emptied means. passed are the operation's other nodes that the mover has finished with.
+func (m *Mover) Verify(passed []string) Check {
+	return func(ctx context.Context, job Job) (map[string]Ruling, error) {
+		rulings, debtors, err := m.look(ctx, job)
+		if err != nil {
+			return nil, err
 		}
+		owed, err := dueNow(ctx, m.cluster, debtors, passed)
+		if err != nil {
+			return nil, err
+		}
+		short, err := shortfalls(ctx, m.cluster, owed, job.Allow)
+		if err != nil {
+			return nil, err
+		}
+		attached, err := stillAttached(ctx, m.cluster, debtors)
+		for name, d := range debtors {
+			debt := attached[name]
+			for _, b := range d.Owed {
+				debt = cmp.Or(debt, short[b])
+			}
+			if debt != "" {
+				rulings[name] = Ruling{Owing, clip(debt)}
+			}
+		}
+		return rulings, err
 	}
-	return verdicts, err
 }
 
 // Look is the Check of only the nodes and the pods on them.
-func (m *Mover) Look(ctx context.Context, job Job) (map[string]Verdict, error) {
-	verdicts, _, err := m.look(ctx, job)
-	return verdicts, err
+func (m *Mover) Look(ctx context.Context, job Job) (map[string]Ruling, error) {
+	rulings, _, err := m.look(ctx, job)
+	return rulings, err
 }
 
-// look also returns the empty nodes, but for those with a dead kubelet, whose debts fall due after their removal.
-func (m *Mover) look(ctx context.Context, job Job) (map[string]Verdict, map[string]debtor, error) {
+// look also returns the empty nodes, but for those with a dead kubelet: their volumes and some replacements wait for the removal.
+func (m *Mover) look(ctx context.Context, job Job) (map[string]Ruling, map[string]debtor, error) {
 	s, err := scopeOf(job)
 	if err != nil {
 		return nil, nil, err
@@ -51,22 +69,23 @@ func (m *Mover) look(ctx context.Context, job Job) (map[string]Verdict, map[stri
 	if err != nil {
 		return nil, nil, err
 	}
-	verdicts, emptied := map[string]Verdict{}, map[string]debtor{}
+	rulings, debtors := map[string]Ruling{}, map[string]debtor{}
 	for _, target := range job.Nodes {
 		site := sites[target.Name]
-		if verdicts[target.Name] = s.lost(target, site.node); verdicts[target.Name] != "" {
+		if lost := s.lost(target, site.node); lost != "" {
+			rulings[target.Name] = Ruling{Verdict: lost}
 			continue
 		}
 		r, err := recordOf(site.node)
 		if err != nil {
 			return nil, nil, err
 		}
-		verdicts[target.Name] = occupancy(site.node, s.occupants(r, site.pods, time.Now()))
-		if verdicts[target.Name] == Emptied && snapshot.Ready(site.node) {
-			emptied[target.Name] = debtor{r, site.pods}
+		verdict := occupancy(site.node, s.occupants(r, site.pods, time.Now()))
+		if rulings[target.Name] = (Ruling{Verdict: verdict}); verdict == Emptied && snapshot.Ready(site.node) {
+			debtors[target.Name] = debtor{r, site.pods}
 		}
 	}
-	return verdicts, emptied, nil
+	return rulings, debtors, nil
 }
 
 // Await waits until the workloads of the job's nodes, which are gone, have their pods back.
