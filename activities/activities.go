@@ -36,7 +36,7 @@ type Step struct {
 	Deadline time.Time `json:"deadline,omitzero"`
 }
 
-func (s Step) boundTo() string { return s.Cluster }
+func (s Step) step() Step { return s }
 
 // guard comes before anything destructive.
 func (a *Activities) guard(ctx context.Context, step Step) error {

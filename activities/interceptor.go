@@ -55,17 +55,22 @@ type supervised struct {
 type progressKey struct{}
 
 func (s *supervised) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
-	if step, ok := in.Args[0].(interface{ boundTo() string }); ok && step.boundTo() != "" && step.boundTo() != s.cluster {
+	var step Step
+	if input, ok := in.Args[0].(interface{ step() Step }); ok {
+		step = input.step()
+	}
+	if step.Cluster != "" && step.Cluster != s.cluster {
 		// A retry may reach the right worker.
-		return nil, fmt.Errorf("this worker serves cluster %s, and the operation is for cluster %s", s.cluster, step.boundTo())
+		return nil, fmt.Errorf("this worker serves cluster %s, and the operation is for cluster %s", s.cluster, step.Cluster)
 	}
 	var progress atomic.Pointer[operation.Progress]
 	progress.Store(&operation.Progress{})
 	defer beat(ctx, &progress)()
 
 	info := activity.GetInfo(ctx)
-	defer s.alone(info.WorkflowExecution.RunID + "/" + info.ActivityID)()
-	if info.Attempt > 1 {
+	defer s.alone(info.WorkflowExecution.ID + "/" + info.ActivityID)()
+	// A reset in Temporal repeats steps as first attempts, in a run that is not the holder's.
+	if info.Attempt > 1 || (step.Holder.Run != "" && step.Holder.Run != info.WorkflowExecution.RunID) {
 		ctx = cloud.AsRepeat(ctx)
 	}
 	result, err := s.Next.ExecuteActivity(context.WithValue(ctx, progressKey{}, &progress), in)

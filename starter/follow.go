@@ -39,44 +39,47 @@ func (s *session) events(ctx context.Context, id, run string) (<-chan *historypb
 		}
 		return nil
 	}
-	go func() {
-		fatal <- wait.PollUntilContextCancel(ctx, reconnectEvery, true, func(context.Context) (bool, error) {
-			err := stream()
-			if notFound(err) || errors.As(err, new(*serviceerror.FailedPrecondition)) || errors.As(err, new(*serviceerror.PermissionDenied)) {
-				return true, err
-			}
-			return err == nil, nil
-		})
-	}()
+	go func() { fatal <- retry(ctx, stream) }()
 	return events, fatal
+}
+
+// retry rides out an outage of Temporal.
+func retry(ctx context.Context, call func() error) error {
+	return wait.PollUntilContextCancel(ctx, reconnectEvery, true, func(context.Context) (bool, error) {
+		err := call()
+		if notFound(err) || errors.As(err, new(*serviceerror.FailedPrecondition)) || errors.As(err, new(*serviceerror.PermissionDenied)) {
+			return true, err
+		}
+		return err == nil, nil
+	})
 }
 
 // follow shows an operation's progress until it ends, or until next says so. next hears of each new entry.
 func (s *session) follow(ctx context.Context, op *record, next func(operation.Entry) (enough bool)) error {
-	for {
-		if err := s.followRun(ctx, op, next); !errors.Is(err, errReset) {
+	for run := op.run; ; {
+		if err := s.followRun(ctx, op, run, next); !errors.Is(err, errReset) {
 			return err
 		}
-		latest, err := engine.Latest(ctx, s.engine.Client, op.Result.ID, op.first)
+		err := retry(ctx, func() error {
+			latest, err := engine.Latest(ctx, s.engine.Client, op.Result.ID, op.first)
+			run = latest.GetExecution().GetRunId()
+			return err
+		})
 		if err != nil {
 			return err
 		}
-		successor, err := s.read(ctx, op.Result.ID, latest.GetExecution().GetRunId())
-		if err != nil {
-			return err
+		// A reset of an earlier try of the same id ends this one too, and leaves it no successor.
+		if run == op.run {
+			return fmt.Errorf("a reset in Temporal ended %s, and began an earlier try of it again", op.Result.ID)
 		}
 		s.errs.Notice(op.Result.ID + " was reset in Temporal; following its new run")
-		*op = *successor
-		// The new run begins with a copy of the old one's entries, so only where it stands now can be news.
-		if len(op.Entries) > 0 && next(op.Entries[len(op.Entries)-1]) {
-			return nil
-		}
+		*op = *newRecord(op.Result.ID, op.first)
 	}
 }
 
 var errReset = errors.New("the run was reset")
 
-func (s *session) followRun(ctx context.Context, op *record, next func(operation.Entry) (enough bool)) error {
+func (s *session) followRun(ctx context.Context, op *record, run string, next func(operation.Entry) (enough bool)) error {
 	if op.Result.State.Final() {
 		return nil
 	}
@@ -84,7 +87,7 @@ func (s *session) followRun(ctx context.Context, op *record, next func(operation
 	defer stop()
 	view := s.errs.Follow()
 	defer view.Close()
-	events, fatal := s.events(ctx, op.Result.ID, op.run)
+	events, fatal := s.events(ctx, op.Result.ID, run)
 	refresh, checkWorker, trouble := time.Tick(refreshEvery), time.Tick(checkWorkerEvery), ""
 	for {
 		select {
@@ -98,7 +101,8 @@ func (s *session) followRun(ctx context.Context, op *record, next func(operation
 			if err != nil {
 				return err
 			}
-			if entry == nil {
+			// After a reset, the history begins with a copy of what has been shown.
+			if entry == nil || (op.run != run && !op.Result.State.Final()) {
 				continue
 			}
 			view.Entry(*entry)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ebb-project/ebb/activities"
@@ -102,12 +103,26 @@ func (s *session) drive(ctx context.Context, op *record, request operation.Reque
 	if s.output == formatJSON || (s.interactive && workflows.NeedsApproval(request)) {
 		plans = s.errs
 	}
+	var reading sync.Mutex
 	react := func(planned bool) {
 		if planned {
 			plans.Plan(op.Result)
 		}
-		if op.Result.State == operation.AwaitingApproval {
-			go func() { send(s.decide(request)) }()
+		if op.Result.State != operation.AwaitingApproval {
+			return
+		}
+		if request.Approved {
+			go send(workflows.SignalApprove)
+			return
+		}
+		_, _ = fmt.Fprint(s.stderr, "Go ahead? [y/N] ")
+		// A reset asks again, and a second reader would take some later Enter for a no.
+		if reading.TryLock() {
+			go func() {
+				answer := s.readAnswer()
+				reading.Unlock()
+				send(answer)
+			}()
 		}
 	}
 	react(op.Result.Plan != nil && !op.Result.State.Final())
@@ -126,12 +141,8 @@ func (s *session) drive(ctx context.Context, op *record, request operation.Reque
 	return s.conclude(op.Result)
 }
 
-// decide gives the signal that answers a request for approval.
-func (s *session) decide(request operation.Request) string {
-	if request.Approved {
-		return workflows.SignalApprove
-	}
-	_, _ = fmt.Fprint(s.stderr, "Go ahead? [y/N] ")
+// readAnswer gives the signal that a person's answer stands for.
+func (s *session) readAnswer() string {
 	// End of input is a no, like any other answer.
 	answer, _ := bufio.NewReader(s.stdin).ReadString('\n')
 	if slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
