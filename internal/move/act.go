@@ -71,11 +71,12 @@ func (a *act) recount(in workload.Lookup, s situation, fresh []*corev1.Pod) {
 		standing := workload.StandingOf(in, g.budget, pods)
 		spare := standing.Healthy - standing.Demanded
 		// While a workload's only pod is detached, the status leaves it out of what it expects, and so allows too much.
-		if slices.ContainsFunc(pods, workload.Detached) {
+		detached := slices.ContainsFunc(pods, workload.Detached)
+		if detached {
 			g.allowed = min(g.allowed, spare)
 		}
 		condition := meta.FindStatusCondition(g.budget.Status.Conditions, policyv1.DisruptionAllowedCondition)
-		broken := condition != nil && condition.Reason == policyv1.SyncFailedReason || g.budget.Status.ExpectedPods == 0
+		broken := condition != nil && condition.Reason == policyv1.SyncFailedReason || g.budget.Status.ExpectedPods == 0 && !detached
 		g.opening = spare > 0 && !broken
 	}
 }
