@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"go.temporal.io/api/workflowservice/v1"
@@ -57,6 +58,9 @@ func (s Service) Run(ctx context.Context) error {
 		}
 		defer stop()
 	}
+	if !s.awaitServed(ctx, queues) {
+		return nil
+	}
 	s.Log.Info("worker is ready", "cluster", s.Cluster.Name, "temporal", s.Engine.Address, "queues", queues)
 	if s.Engine.Embedded {
 		s.adoptOrphans(ctx, steps, observe)
@@ -64,6 +68,16 @@ func (s Service) Run(ctx context.Context) error {
 	<-ctx.Done()
 	s.Log.Info("worker is stopping")
 	return nil
+}
+
+// awaitServed reports whether Temporal saw a poll of each queue before ctx ended. Until then a command is told that there is no worker.
+func (s Service) awaitServed(ctx context.Context, queues []string) bool {
+	return wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		return !slices.ContainsFunc(queues, func(queue string) bool {
+			served, _ := s.Engine.Served(ctx, queue) // The pollers log an outage themselves.
+			return !served
+		}), nil
+	}) == nil
 }
 
 // adoptOrphans serves the queues of this cluster's operations whose commands have died, until ctx ends.

@@ -14,13 +14,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
+// registerTimeout is generous because an operation that starts without the attributes can never be found by them.
+const registerTimeout = 20 * time.Second
+
 // HasSearchAttributes reports whether operations may carry Options.SearchAttributes.
 // It registers those that an external namespace lacks, if it is allowed to.
 func (e *Engine) HasSearchAttributes(ctx context.Context) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if !e.hasSearchAttributes {
-		ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+		ctx, cancel := context.WithTimeout(ctx, registerTimeout)
 		defer cancel()
 		// Hosted namespaces forbid even listing attributes, so try using them first.
 		e.hasSearchAttributes = e.querySearchAttributes(ctx) == nil ||

@@ -11,7 +11,7 @@ import (
 )
 
 // scheduleWait bounds how long a change to a schedule waits for the scheduler to take it in.
-const scheduleWait = 3 * time.Second
+const scheduleWait = 8 * time.Second
 
 // runScheduler runs Temporal's system worker, which fires schedules, from when it is first needed
 // until the host stops. Most commands never need it: they start sooner without it, and a command
