@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/utils/ptr"
 
 	"github.com/ebb-project/ebb/tests/sandbox/kubelet"
 	"github.com/ebb-project/ebb/tests/sandbox/tools"
@@ -205,6 +207,11 @@ func (c *Cluster) settled(ctx context.Context, w Workload) error {
 	if ready < wanted {
 		return fmt.Errorf("%s %s has %d of %d pods available", w.Kind, w.Name, ready, wanted)
 	}
+	if w.Service != "" {
+		if err := c.serving(ctx, w); err != nil {
+			return err
+		}
+	}
 	if !w.hasBudget() {
 		return nil
 	}
@@ -213,6 +220,21 @@ func (c *Cluster) settled(ctx context.Context, w Workload) error {
 		return fmt.Errorf("budget %s counts %d of %d pods", w.Name, budget.Status.CurrentHealthy, wanted)
 	}
 	return err
+}
+
+func (c *Cluster) serving(ctx context.Context, w Workload) error {
+	listed, err := c.Client.DiscoveryV1().EndpointSlices(w.Namespace).List(ctx, metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + w.Name})
+	if err != nil {
+		return err
+	}
+	for _, slice := range listed.Items {
+		for _, endpoint := range slice.Endpoints {
+			if ptr.Deref(endpoint.Conditions.Ready, false) {
+				return nil
+			}
+		}
+	}
+	return fmt.Errorf("the Service %s has no ready endpoint", w.Name)
 }
 
 func (c *Cluster) readiness(ctx context.Context, w Workload) (ready, wanted int32, err error) {
