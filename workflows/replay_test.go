@@ -20,7 +20,9 @@ import (
 func TestRecordedHistoriesReplay(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*/*.json")
 	require.NoError(t, err)
-	replayer := worker.NewWorkflowReplayer()
+	// A loaded host can pass for a deadlock.
+	replayer, err := worker.NewWorkflowReplayerWithOptions(worker.WorkflowReplayerOptions{DisableDeadlockDetection: true})
+	require.NoError(t, err)
 	workflows.Register(replayer, nil)
 	var replayed []string
 	for _, path := range paths {

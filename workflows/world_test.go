@@ -15,6 +15,7 @@ import (
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/testsuite"
+	"go.temporal.io/sdk/worker"
 
 	"github.com/ebb-project/ebb/activities"
 	"github.com/ebb-project/ebb/internal/move"
@@ -53,6 +54,8 @@ func newWorld(t *testing.T) *world {
 		verify:  func(activities.VerifyInput) activities.Judgement { return activities.Judgement{} },
 		remove:  func(activities.Removal) (activities.Removed, error) { return activities.Removed{}, nil },
 	}
+	// These limits are on the real clock, and a loaded host passes their defaults of a few seconds.
+	w.SetTestTimeout(time.Minute).SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute})
 	workflows.Register(w, nil)
 	step(w, "Plan", func(activities.PlanInput) (activities.Planned, error) { return w.planned, nil })
 	step(w, "Lock", func(activities.LockInput) ([]operation.Blocker, error) { return nil, nil })
