@@ -23,6 +23,22 @@ type debtor struct {
 	staying []*corev1.Pod
 }
 
+// shortfalls explains each of the debtors' baselines that is not met.
+func shortfalls(ctx context.Context, cluster *kube.Cluster, debtors map[string]debtor, passed []string, allow operation.Consents) (map[Baseline]string, error) {
+	owed, err := dueNow(ctx, cluster, debtors, passed)
+	if err != nil {
+		return nil, err
+	}
+	short, err := count(ctx, cluster, owed, allow)
+	if err != nil || len(short) == 0 {
+		return nil, err
+	}
+	// A move that began during the count has its record by now, since that is written first.
+	owed, err = dueNow(ctx, cluster, debtors, passed)
+	maps.DeleteFunc(short, func(b Baseline, _ string) bool { return owed[b.Workload] == nil })
+	return short, err
+}
+
 // dueNow gives the debtors' baselines, less the workloads that are being moved off other nodes too. Those dip with each move,
 // and a node that waited for them would be held up by any that is stuck.
 func dueNow(ctx context.Context, cluster *kube.Cluster, debtors map[string]debtor, passed []string) (map[workload.Ref][]Baseline, error) {
@@ -48,8 +64,8 @@ func dueNow(ctx context.Context, cluster *kube.Cluster, debtors map[string]debto
 	return owed, err
 }
 
-// shortfalls reads workloads afresh, and explains each baseline that is not met.
-func shortfalls(ctx context.Context, cluster *kube.Cluster, owed map[workload.Ref][]Baseline, allow operation.Consents) (map[Baseline]string, error) {
+// count reads workloads afresh, and explains each baseline that is not met.
+func count(ctx context.Context, cluster *kube.Cluster, owed map[workload.Ref][]Baseline, allow operation.Consents) (map[Baseline]string, error) {
 	sets := map[string][]*appsv1.ReplicaSet{}
 	for ref := range owed {
 		sets[ref.Namespace] = nil

@@ -27,11 +27,7 @@ func (m *Mover) Verify(passed []string) Check {
 		if err != nil {
 			return nil, err
 		}
-		owed, err := dueNow(ctx, m.cluster, debtors, passed)
-		if err != nil {
-			return nil, err
-		}
-		short, err := shortfalls(ctx, m.cluster, owed, job.Allow)
+		short, err := shortfalls(ctx, m.cluster, debtors, passed, job.Allow)
 		if err != nil {
 			return nil, err
 		}
