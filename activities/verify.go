@@ -10,6 +10,7 @@ import (
 
 	"github.com/ebb-project/ebb/internal/cloud"
 	"github.com/ebb-project/ebb/internal/move"
+	"github.com/ebb-project/ebb/operation"
 )
 
 // Joined is the objection to a machine that had no Node when it was approved, and has one now.
@@ -38,14 +39,15 @@ func (j Judgement) cleared(batch Batch) (leavers []Leaver) {
 type VerifyInput struct {
 	Batch
 	// Passed are the other nodes that the mover has finished with, and that still carry its marks.
-	Passed []string `json:"passed,omitempty"`
+	Passed []string           `json:"passed,omitempty"`
+	Allow  operation.Consents `json:"allow,omitempty"`
 	// Exclude takes the nodes that pass out of load balancers.
 	Exclude bool `json:"exclude,omitempty"`
 }
 
 // Verify judges a batch from fresh reads of cluster and cloud.
 func (a *Activities) Verify(ctx context.Context, in VerifyInput) (Judgement, error) {
-	judgement, _, err := a.judge(ctx, in.Batch, a.Mover.Verify(in.Passed))
+	judgement, _, err := a.judge(ctx, in.Batch, a.Mover.Verify(in.Passed, in.Allow))
 	if err != nil || !in.Exclude {
 		return judgement, err
 	}
@@ -126,7 +128,7 @@ func (a *Activities) AwaitSilence(ctx context.Context, batch Batch) error {
 
 // AwaitDebts waits until the batch's one Owing node is that no longer.
 func (a *Activities) AwaitDebts(ctx context.Context, in VerifyInput) error {
-	return a.outwait(ctx, in.Batch, a.Mover.Verify(in.Passed), move.Owing)
+	return a.outwait(ctx, in.Batch, a.Mover.Verify(in.Passed, in.Allow), move.Owing)
 }
 
 func (a *Activities) outwait(ctx context.Context, batch Batch, check move.Check, objection move.Verdict) error {

@@ -19,7 +19,7 @@ func (r *run) verifyEach(ctx workflow.Context, emptied []*node) {
 }
 
 func (r *run) verification(nodes []*node) activities.VerifyInput {
-	input := activities.VerifyInput{Batch: r.batch(nodes), Exclude: r.lbWait > 0}
+	input := activities.VerifyInput{Batch: r.batch(nodes), Allow: r.request.Allow, Exclude: r.lbWait > 0}
 	for _, other := range targets(where(r.nodes, func(n *node) bool { return n.unfinished() && !n.moving && !slices.Contains(nodes, n) })) {
 		input.Passed = append(input.Passed, other.Name)
 	}

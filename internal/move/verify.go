@@ -21,13 +21,13 @@ type Ruling struct {
 type Check func(context.Context, Job) (map[string]Ruling, error)
 
 // Verify is the Check of all that Emptied means. passed are the operation's other nodes that the mover has finished with.
-func (m *Mover) Verify(passed []string) Check {
+func (m *Mover) Verify(passed []string, allow operation.Consents) Check {
 	return func(ctx context.Context, job Job) (map[string]Ruling, error) {
 		rulings, debtors, err := m.look(ctx, job)
 		if err != nil {
 			return nil, err
 		}
-		short, err := shortfalls(ctx, m.cluster, debtors, passed, job.Allow)
+		short, err := shortfalls(ctx, m.cluster, debtors, passed, allow)
 		if err != nil {
 			return nil, err
 		}

@@ -35,16 +35,16 @@ func verdicts(t *testing.T, check move.Check, job move.Job) (inOrder []move.Verd
 func TestVerifyCountsAWorkloadAgain(t *testing.T) {
 	s, job := cordoned(t, 4, sandbox.Workload{Name: "cart", On: []string{"n-1", "n-2"}}, sandbox.Workload{Name: "search", On: []string{"n-3"}})
 	mover := emptied(t, s, job)
-	require.Equal(t, []move.Verdict{move.Emptied, move.Emptied, move.Emptied}, verdicts(t, mover.Verify(nil), job))
+	require.Equal(t, []move.Verdict{move.Emptied, move.Emptied, move.Emptied}, verdicts(t, mover.Verify(nil, nil), job))
 
 	s.Watcher.Exempt("cart")
 	s.Kubelets.Hold(kubelet.Readying, "cart")
 	require.NoError(t, s.Client.CoreV1().Pods("default").DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: "app=cart"}))
-	require.Equal(t, []move.Verdict{move.Owing, move.Owing, move.Emptied}, verdicts(t, mover.Verify(nil), job))
+	require.Equal(t, []move.Verdict{move.Owing, move.Owing, move.Emptied}, verdicts(t, mover.Verify(nil, nil), job))
 
 	job.Nodes = job.Nodes[:1]
-	require.Equal(t, []move.Verdict{move.Emptied}, verdicts(t, mover.Verify(nil), job), "cart is left to n-2, which is not finished")
-	require.Equal(t, []move.Verdict{move.Owing}, verdicts(t, mover.Verify([]string{"n-2"}), job))
+	require.Equal(t, []move.Verdict{move.Emptied}, verdicts(t, mover.Verify(nil, nil), job), "cart is left to n-2, which is not finished")
+	require.Equal(t, []move.Verdict{move.Owing}, verdicts(t, mover.Verify([]string{"n-2"}, nil), job))
 }
 
 func TestVerifyLooksForAVolumeAgain(t *testing.T) {
@@ -53,10 +53,10 @@ func TestVerifyLooksForAVolumeAgain(t *testing.T) {
 	before, err := attachments.List(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)
 	mover := emptied(t, s, job)
-	require.Equal(t, []move.Verdict{move.Emptied}, verdicts(t, mover.Verify(nil), job))
+	require.Equal(t, []move.Verdict{move.Emptied}, verdicts(t, mover.Verify(nil, nil), job))
 
 	i := slices.IndexFunc(before.Items, func(a storagev1.VolumeAttachment) bool { return a.Spec.NodeName == "n-1" })
 	_, err = attachments.Create(t.Context(), &storagev1.VolumeAttachment{ObjectMeta: metav1.ObjectMeta{Name: "unseen"}, Spec: before.Items[i].Spec}, metav1.CreateOptions{})
 	require.NoError(t, err)
-	require.Equal(t, []move.Verdict{move.Owing}, verdicts(t, mover.Verify(nil), job))
+	require.Equal(t, []move.Verdict{move.Owing}, verdicts(t, mover.Verify(nil, nil), job))
 }
